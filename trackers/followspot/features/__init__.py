@@ -1,0 +1,1 @@
+"""What trackers measure in pixels."""

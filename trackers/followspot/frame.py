@@ -1,0 +1,76 @@
+"""A frame as callers hand it over."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from followspot.errors import FrameError
+
+MAX_SIDE_PX = 32_000  # OpenCV's warps hold coordinates in 16 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Pixels with their capture time and, for a window, their place in the full picture.
+
+    Attributes:
+        pixels: grey, BGR or BGRA, uint8 or uint16. Never changed.
+        timestamp_s: capture time in seconds, on any clock.
+        origin_xy: where the window's top-left corner lies, in pixels of the full picture.
+        scale: window pixels for each pixel of the full picture; 0.5 is half resolution.
+        full_size_wh: the full picture's size. A window or a reduced frame must give it.
+    """
+
+    pixels: np.ndarray
+    timestamp_s: float | None = None
+    origin_xy: tuple[float, float] = (0.0, 0.0)
+    scale: float = 1.0
+    full_size_wh: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        _check_pixels(self.pixels)
+        if self.timestamp_s is not None and not _within(self.timestamp_s, -1e15, 1e15):
+            raise FrameError("timestamp_s must be a finite number of seconds")
+        if not _within(self.scale, 1 / 1024, 16):
+            raise FrameError("scale must be between 1/1024 and 16")
+        if not _pair_within(self.origin_xy, -MAX_SIDE_PX, MAX_SIDE_PX):
+            raise FrameError(f"origin_xy must be two numbers within ±{MAX_SIDE_PX}")
+        if self.full_size_wh is None:
+            if self.scale != 1 or any(self.origin_xy):
+                raise FrameError("a window or a reduced frame needs full_size_wh")
+        elif not _pair_within(self.full_size_wh, 1, MAX_SIDE_PX):
+            raise FrameError(f"full_size_wh must be two numbers from 1 to {MAX_SIDE_PX}")
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        """The full picture's size."""
+        width, height = self.full_size_wh or self.pixels.shape[1::-1]
+        return int(width), int(height)
+
+
+def _within(number: object, low: float, high: float) -> bool:
+    return isinstance(number, Real) and low <= float(number) <= high and math.isfinite(number)
+
+
+def _pair_within(pair: object, low: float, high: float) -> bool:
+    return (
+        isinstance(pair, tuple | list | np.ndarray)
+        and len(pair) == 2
+        and all(_within(number, low, high) for number in pair)
+    )
+
+
+def _check_pixels(pixels: object) -> None:
+    if not isinstance(pixels, np.ndarray):
+        hint = "; the image or video was probably not read" if pixels is None else ""
+        raise FrameError(f"a frame is a numpy array, not {type(pixels).__name__}{hint}")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise FrameError(f"a frame holds uint8 or uint16 pixels, not {pixels.dtype}")
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise FrameError(f"a frame is grey, BGR or BGRA with rows first, not shape {pixels.shape}")
+    if pixels.size == 0:
+        raise FrameError("the frame is empty")
+    if max(pixels.shape) > MAX_SIDE_PX:
+        raise FrameError(f"a frame's sides are limited to {MAX_SIDE_PX} pixels")

@@ -1,0 +1,72 @@
+"""Trackers by name. Their modules compile kernels, so they are imported on first use."""
+
+from os import PathLike
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from followspot import snapshot
+from followspot.errors import SettingsError, SnapshotError, WeightsError
+from followspot.settings import Settings
+from followspot.tracker import Tracker
+
+Folder = str | PathLike[str]
+
+_CLASSES = {
+    "fused": "followspot.fused.tracker:FusedTracker",
+    "walsa": "followspot.walsa.tracker:WalsaTracker",
+    "wdd": "followspot.wdd.tracker:WddTracker",
+    "asla": "followspot.walsa.asla:AslaTracker",
+}
+TRACKERS = tuple(_CLASSES)
+DEFAULT_TRACKER = "fused"
+
+
+def _tracker_class(name: str) -> type[Tracker]:
+    if name not in TRACKERS:
+        raise SettingsError(f"unknown tracker {name!r}: choose from {', '.join(TRACKERS)}")
+    return resolve_name(_CLASSES[name])
+
+
+def settings_type(name: str) -> type[Settings]:
+    """The pydantic model of a tracker's settings."""
+    return _tracker_class(name).settings_type
+
+
+def create(
+    name: str = DEFAULT_TRACKER, *, seed: int = 0, weights: Folder | None = None, **settings: Any
+) -> Tracker:
+    """A new tracker. `weights` is a folder with NanoTrack's model, which `fused` alone uses."""
+    tracker_class = _tracker_class(name)
+    tracker = tracker_class(tracker_class.settings_type.parse(settings), seed)
+    if weights is not None:
+        tracker.use_weights(weights)
+    return tracker
+
+
+def restore(data: bytes, *, weights: Folder | None = None) -> Tracker:
+    """The tracker that made a snapshot. `weights` is used only if that tracker used them."""
+    identity, arrays = snapshot.unpack(data)
+    try:
+        tracker_class = _tracker_class(identity.tracker)
+        tracker = tracker_class(tracker_class.settings_type.parse(identity.settings), identity.seed)
+    except SettingsError as error:
+        raise SnapshotError(f"the snapshot's settings are not valid: {error}") from None
+    if identity.weights_sha256 is not None:
+        if weights is None:
+            raise WeightsError("the snapshot was made with model weights: name their folder")
+        tracker.use_weights(weights)
+        if tracker.weights_sha256 != identity.weights_sha256:
+            raise WeightsError("the snapshot was made with other model weights than these")
+    tracker.load(arrays)
+    return tracker
+
+
+def warm_up(*names: str, weights: Folder | None = None) -> None:
+    """Compile or load the kernels of the named trackers, or of all, and check the weights."""
+    frame = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+    for name in names or TRACKERS:
+        tracker = create(name, weights=weights)
+        tracker.init(frame, (32, 32, 32, 32))
+        tracker.update(frame)

@@ -1,0 +1,1 @@
+"""Sparse coding and subspace maths, as plain functions that need no tracker."""

@@ -1,0 +1,39 @@
+"""Image files to pixels and back."""
+
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from followspot_client.errors import BadFrameError
+
+MAX_PIXELS = 8192 * 8192
+
+
+def decode_image(encoded: bytes, name: str = "the frame") -> np.ndarray:
+    """Upright grey or BGR pixels at the file's own depth."""
+    try:
+        width, height = Image.open(BytesIO(encoded)).size
+    except Image.DecompressionBombError:
+        width = height = MAX_PIXELS
+    except (OSError, ValueError):
+        raise BadFrameError(f"{name} is {'not an image' if encoded else 'empty'}") from None
+    if width * height > MAX_PIXELS:
+        raise BadFrameError(f"{name} declares more than {MAX_PIXELS:,} pixels")
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
+    if pixels is None:
+        raise BadFrameError(f"{name} is cut short or damaged")
+    return pixels
+
+
+def to_display(pixels: np.ndarray) -> np.ndarray:
+    """A new 8-bit BGR copy for people to look at, with 16-bit contrast stretched."""
+    if pixels.dtype == np.uint16:
+        low, high = np.percentile(pixels[::4, ::4], (0.1, 99.9)).tolist()
+        gain = 255 / max(high - low, 1.0)
+        pixels = cv2.addWeighted(pixels, gain, pixels, 0, -gain * low, dtype=cv2.CV_8U)
+    if pixels.shape[2:] in ((), (1,)):
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+    return pixels[..., :3].copy()

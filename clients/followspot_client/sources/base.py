@@ -1,0 +1,69 @@
+"""What every source gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from followspot_client.images import decode_image
+
+
+@dataclass(eq=False)
+class SourceFrame:
+    """One picture of a source.
+
+    Attributes:
+        index: its place in the source, from 0. A live source leaves gaps where it was not read.
+        timestamp_s: when it was captured, or None where the source does not say.
+        decode: makes the pixels. It is called at most once, and only if they are wanted.
+        encoded: the image file that the source gave, which can be sent on as it is.
+    """
+
+    index: int
+    timestamp_s: float | None
+    decode: Callable[[], np.ndarray] = field(repr=False)
+    encoded: bytes | None = field(default=None, repr=False)
+    _pixels: np.ndarray | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def of_pixels(cls, index: int, timestamp_s: float | None, pixels: np.ndarray) -> Self:
+        return cls(index, timestamp_s, lambda: pixels)
+
+    @classmethod
+    def of_image(
+        cls, index: int, timestamp_s: float | None, encoded: bytes, name: str = "the frame"
+    ) -> Self:
+        return cls(index, timestamp_s, partial(decode_image, encoded, name), encoded)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """The upright picture as OpenCV would give it. Raises `BadFrameError` if there is none."""
+        if self._pixels is None:
+            self._pixels = self.decode()
+        return self._pixels
+
+
+class Source(ABC):
+    """Frames to iterate over. Whatever the iterator opens is closed with it.
+
+    Attributes:
+        name: for messages; never holds a password.
+        live: whether frames come at their own pace, so that late ones are better left out.
+        fps: the nominal frame rate, where the source states one.
+        frame_count: how many frames to expect, where that is known. It may be an estimate.
+    """
+
+    name: str
+    live: bool = False
+    fps: float | None = None
+    frame_count: int | None = None
+
+    def __iter__(self) -> Iterator[SourceFrame]:
+        return self.frames()
+
+    @abstractmethod
+    def frames(self) -> Iterator[SourceFrame]:
+        """A new pass over the source."""

@@ -1,0 +1,103 @@
+"""What all cameras share: draining, reopening, and one unbroken timeline."""
+
+import logging
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from followspot_client.errors import SourceError
+from followspot_client.sources.base import Source, SourceFrame
+
+logger = logging.getLogger("followspot_client")
+
+SILENCE_TIMEOUT_S = 10.0
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
+
+
+class LiveSource(Source):
+    """Gives the newest frame each time. A camera that once worked is reopened until it is back."""
+
+    live = True
+
+    def frames(self) -> Iterator[SourceFrame]:
+        drain = _Drain(self)
+        drain.start()
+        try:
+            while True:
+                yield drain.take()
+        finally:
+            drain.stopped.set()
+            drain.join(timeout=1.0)
+
+    @abstractmethod
+    def connect(self) -> Generator[SourceFrame, None, None]:
+        """The frames of one connection. Raises `SourceError` or ends when it drops."""
+
+
+class _Drain(threading.Thread):
+    def __init__(self, source: LiveSource) -> None:
+        super().__init__(name="followspot-camera", daemon=True)
+        self.stopped = threading.Event()
+        self._source = source
+        self._changed = threading.Condition()
+        self._newest: SourceFrame | Exception | None = None
+        self._count = 0
+        self._last_timestamp_s = 0.0
+        self._last_arrival = time.monotonic()
+
+    def take(self) -> SourceFrame:
+        with self._changed:
+            while self._newest is None:
+                self._changed.wait(1.0)
+            newest, self._newest = self._newest, None
+        if isinstance(newest, Exception):
+            raise newest
+        return newest
+
+    def run(self) -> None:
+        try:
+            self._read_until_stopped()
+        except Exception as error:
+            self._offer(error)
+
+    def _read_until_stopped(self) -> None:
+        pause_s = _FIRST_RETRY_S
+        while not self.stopped.is_set():
+            count_before = self._count
+            try:
+                self._read_connection()
+                fault = SourceError(f"{self._source.name} ended its stream")
+            except SourceError as error:
+                fault = error
+            if not self._count:
+                raise fault
+            if self._count > count_before and not self.stopped.is_set():
+                logger.warning("%s; reopening it", fault)
+                pause_s = _FIRST_RETRY_S
+            self.stopped.wait(pause_s)
+            pause_s = min(2 * pause_s, _LAST_RETRY_S)
+
+    def _read_connection(self) -> None:
+        offset_s = None
+        with closing(self._source.connect()) as frames:
+            for frame in frames:
+                if self.stopped.is_set():
+                    return
+                arrival = time.monotonic()
+                timestamp_s = self._last_timestamp_s + arrival - self._last_arrival
+                if frame.timestamp_s is not None:
+                    # A camera's clock restarts with each connection; arrival times bridge the gap.
+                    if offset_s is None or frame.timestamp_s + offset_s <= self._last_timestamp_s:
+                        offset_s = timestamp_s - frame.timestamp_s
+                    timestamp_s = frame.timestamp_s + offset_s
+                self._last_timestamp_s, self._last_arrival = timestamp_s, arrival
+                self._offer(replace(frame, index=self._count, timestamp_s=timestamp_s))
+                self._count += 1
+
+    def _offer(self, item: SourceFrame | Exception) -> None:
+        with self._changed:
+            self._newest = item
+            self._changed.notify()

@@ -1,0 +1,1 @@
+"""WDD: tracking with weighted discriminative dictionaries (Zheng et al., 2019)."""

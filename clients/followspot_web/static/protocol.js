@@ -1,0 +1,242 @@
+// A client for followspot's wire protocol. It imports nothing and touches no page.
+//
+//   const session = await new Server().open({ box: [60, 80, 40, 48] });
+//   const { targets } = await session.sendFrame(jpegBlob);
+
+const HEADER_BYTES = 44;
+const MAGIC_AND_VERSION = [0x46, 0x53, 0x46, 0x52, 1];
+const [HAS_NUMBER, HAS_TIMESTAMP] = [1, 2];
+const TOO_LARGE = 1009;
+const FINAL_CLOSES = {
+  4404: ["session_not_found", "the session was deleted"],
+  4409: ["taken_over", "another connection took the session over"],
+};
+const RETRY_STATUSES = [502, 503, 504];
+const [FIRST_RETRY_MS, LONGEST_RETRY_MS] = [50, 2000];
+const SILENCE_MS = 15_000;
+const MAX_KEPT_BYTES = 64 << 20;
+
+/** A refusal, with one of the protocol's stable codes, or `unreachable`, `taken_over` or `closed`. */
+export class FollowspotError extends Error {
+  constructor(code, message, retryable = false) {
+    super(message);
+    Object.assign(this, { name: "FollowspotError", code, retryable });
+  }
+}
+
+export class Server {
+  /** `url` is the server's root: by default, where this module came from. */
+  constructor({ url = new URL("..", import.meta.url), key = null } = {}) {
+    this.url = String(url).replace(/\/?$/, "/");
+    this.key = key;
+  }
+
+  trackers() {
+    return this.call("GET", "trackers");
+  }
+
+  /**
+   * Create a session from the fields of `POST /sessions`, and connect to it.
+   * `onState(state, error)` hears "open", "reconnecting" and "closed".
+   */
+  async open(fields, { mode = "lossless", onState = () => {} } = {}) {
+    return new Session(this, await this.call("POST", "sessions", fields), mode, onState);
+  }
+
+  async call(method, path, fields) {
+    const headers = new Headers(fields && { "Content-Type": "application/json" });
+    if (this.key) headers.set("Authorization", `Bearer ${this.key}`);
+    // keepalive lets a session be deleted while its page closes.
+    const request = { method, headers, body: JSON.stringify(fields), keepalive: method === "DELETE" };
+    const response = await fetch(this.url + path, {
+      ...request,
+      signal: AbortSignal.timeout(SILENCE_MS),
+    }).catch(() => {
+      throw new FollowspotError("unreachable", "the server cannot be reached", true);
+    });
+    if (response.ok) return response.status === 204 ? null : response.json();
+    const { code = "unreachable", message = `the server answered ${response.status}` } =
+      await response.json().catch(() => ({}));
+    throw new FollowspotError(code, message, RETRY_STATUSES.includes(response.status));
+  }
+
+  socket(path) {
+    const protocols = this.key ? ["followspot", `key.${base64url(this.key)}`] : [];
+    return new WebSocket(this.url.replace(/^http/, "ws") + path, protocols);
+  }
+}
+
+/** A stream that reconnects by itself. Every promise settles exactly once, in the order sent. */
+export class Session {
+  #server;
+  #mode;
+  #onState;
+  #socket;
+  #nextFrame;
+  #commands = 0;
+  #kept = []; // what a new connection would have to send
+  #awaited = []; // what this connection has sent and not yet had answered
+  #retryMs = FIRST_RETRY_MS;
+  #timer;
+  #ended = null;
+
+  constructor(server, state, mode, onState) {
+    this.id = state.id;
+    this.#server = server;
+    this.#mode = mode;
+    this.#onState = onState;
+    this.#nextFrame = state.next_frame;
+    this.#connect();
+  }
+
+  /**
+   * Send a JPEG, PNG or WebP file, as a Blob or bytes. Gives its `result`, or in live mode
+   * perhaps `skipped`. Nothing here holds a sender back: limit the replies that you await.
+   */
+  sendFrame(image, { frame = this.#nextFrame, timestampS } = {}) {
+    this.#nextFrame = frame + 1;
+    const message = new Blob([frameHeader(frame, timestampS), image]);
+    return this.#submit({ message, frame, bytes: message.size });
+  }
+
+  /** Send a command such as `{type: "remove", target: 0}`. An `image` is base64 or a data URL. */
+  command(fields) {
+    const message = JSON.stringify({ request_id: `js-${this.#commands++}`, ...fields });
+    return this.#submit({ message, bytes: message.length });
+  }
+
+  /** End the session. One that cannot be deleted now expires by itself. */
+  async close() {
+    this.#end(new FollowspotError("closed", "the session was closed"));
+    await this.#server.call("DELETE", `sessions/${this.id}`).catch(() => {});
+  }
+
+  #submit(entry) {
+    if (this.#ended) return Promise.reject(this.#ended);
+    return new Promise((resolve, reject) => {
+      this.#kept.push(Object.assign(entry, { resolve, reject }));
+      if (this.#socket?.readyState === WebSocket.OPEN) this.#send(entry);
+      else if (!this.#socket) this.#skipLiveFrames();
+    });
+  }
+
+  #send(entry) {
+    if (this.#awaited.push(entry) === 1) this.#watch(true);
+    this.#socket.send(entry.message);
+  }
+
+  #connect() {
+    this.#socket = this.#server.socket(`sessions/${this.id}/stream?mode=${this.#mode}`);
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = ({ code }) => this.#dropped(code);
+    this.#socket.onopen = () => {
+      this.#watch(false);
+      for (const entry of this.#kept) this.#send(entry);
+      this.#onState("open");
+    };
+    this.#watch(true);
+  }
+
+  /** A dead network can leave a socket looking open for minutes. */
+  #watch(replyDue) {
+    clearTimeout(this.#timer);
+    if (replyDue) this.#timer = setTimeout(() => this.#dropped(), SILENCE_MS);
+  }
+
+  #receive(reply) {
+    const entry = this.#awaited.shift();
+    this.#retryMs = FIRST_RETRY_MS;
+    this.#watch(this.#awaited.length > 0);
+    entry.answered = true;
+    if (reply.type === "error") entry.reject(new FollowspotError(reply.code, reply.message));
+    else entry.resolve(reply);
+    this.#forget(this.#mode === "live" ? Infinity : (reply.stored_frame ?? -1));
+  }
+
+  /** Keep the unanswered, and as many of the answered but unstored frames as fit. */
+  #forget(storedFrame) {
+    this.#kept = this.#kept.filter(({ answered, frame }) => !answered || frame > storedFrame);
+    let bytes = this.#kept.reduce((sum, entry) => sum + entry.bytes, 0);
+    while (bytes > MAX_KEPT_BYTES && this.#kept[0].answered) bytes -= this.#kept.shift().bytes;
+  }
+
+  #skipLiveFrames() {
+    if (this.#mode !== "live") return;
+    for (const { frame, resolve } of this.#kept) {
+      if (frame !== undefined) resolve({ type: "skipped", frame });
+    }
+    this.#kept = this.#kept.filter(({ frame }) => frame === undefined);
+  }
+
+  #dropped(code) {
+    if (code in FINAL_CLOSES) return this.#end(new FollowspotError(...FINAL_CLOSES[code]));
+    if (code === TOO_LARGE && this.#awaited.length) {
+      const largest = this.#awaited.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+      largest.reject(new FollowspotError("too_large", "the message is past the server's limit"));
+      this.#kept = this.#kept.filter((entry) => entry !== largest);
+    }
+    this.#hangUp();
+    this.#skipLiveFrames();
+    this.#retryLater();
+    this.#onState("reconnecting");
+  }
+
+  #retryLater() {
+    this.#timer = setTimeout(() => this.#retry(), this.#retryMs * (0.5 + Math.random()));
+    this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
+  }
+
+  /** A browser hides why a handshake failed, so ask over HTTP whether the session is there. */
+  async #retry() {
+    const failure = await this.#server.call("GET", `sessions/${this.id}`).then(
+      () => null,
+      (error) => error,
+    );
+    if (this.#ended) return;
+    if (!failure) this.#connect();
+    else if (failure.retryable) this.#retryLater();
+    else this.#end(failure);
+  }
+
+  #hangUp() {
+    this.#watch(false);
+    this.#awaited = [];
+    if (!this.#socket) return;
+    Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
+    this.#socket = null;
+  }
+
+  #end(error) {
+    if (this.#ended) return;
+    this.#ended = error;
+    this.#hangUp();
+    for (const { reject } of this.#kept.splice(0)) reject(error);
+    this.#onState("closed", error);
+  }
+}
+
+/** The header that gives an image file its frame number and, optionally, its capture time. */
+export function frameHeader(frame, timestampS) {
+  const bytes = new Uint8Array(HEADER_BYTES);
+  const fields = new DataView(bytes.buffer);
+  bytes.set(MAGIC_AND_VERSION);
+  fields.setUint16(6, HAS_NUMBER | (timestampS === undefined ? 0 : HAS_TIMESTAMP), true);
+  fields.setBigUint64(8, BigInt(frame), true);
+  fields.setFloat64(16, timestampS ?? 0, true);
+  return bytes;
+}
+
+/** A Blob in the form that a command's `image` takes. */
+export function dataUrl(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}
+
+function base64url(text) {
+  const base64 = btoa(String.fromCharCode(...new TextEncoder().encode(text)));
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}

@@ -1,0 +1,71 @@
+# HAProxy on http://127.0.0.1:8000, two replicas, and Valkey. See docs/deployment.md.
+name: followspot
+
+x-confined: &confined
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  logging:
+    driver: local
+
+services:
+  proxy:
+    <<: *confined
+    image: docker.io/library/haproxy:3.2-alpine
+    # Set FOLLOWSPOT_API_KEYS, and drop FOLLOWSPOT_ALLOW_ANONYMOUS, before publishing more widely.
+    ports: ["127.0.0.1:${FOLLOWSPOT_PORT:-8000}:8000"]
+    volumes: ["./docker/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    networks: [edge, replicas]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8000/readyz"]
+      interval: 5s
+    depends_on:
+      replica: { condition: service_healthy }
+
+  replica:
+    <<: *confined
+    build: .
+    image: followspot
+    pull_policy: build
+    deploy:
+      replicas: 2
+    environment:
+      FOLLOWSPOT_STORE: redis://valkey:6379
+      FOLLOWSPOT_API_KEYS: ${FOLLOWSPOT_API_KEYS:-}
+      FOLLOWSPOT_ALLOW_ANONYMOUS: "true"
+      FOLLOWSPOT_ALLOWED_HOSTS: ${FOLLOWSPOT_ALLOWED_HOSTS:-}
+      FOLLOWSPOT_ALLOWED_ORIGINS: ${FOLLOWSPOT_ALLOWED_ORIGINS:-}
+      FOLLOWSPOT_TRUSTED_PROXIES: "*"
+      FOLLOWSPOT_WEIGHTS: ${FOLLOWSPOT_WEIGHTS:+/weights}
+    volumes:
+      # Compose has no optional mounts. Without weights, this one holds a folder that is not read.
+      - type: bind
+        source: ${FOLLOWSPOT_WEIGHTS:-./docker}
+        target: /weights
+        read_only: true
+    tmpfs: ["/tmp:mode=1777"]
+    networks: [replicas, store]
+    stop_grace_period: 30s
+    depends_on:
+      valkey: { condition: service_healthy }
+
+  valkey:
+    <<: *confined
+    image: docker.io/valkey/valkey:9.1-alpine
+    command: [valkey-server, /etc/valkey.conf]
+    user: valkey
+    volumes: ["./docker/valkey.conf:/etc/valkey.conf:ro", "sessions:/data"]
+    networks: [store]
+    healthcheck:
+      test: [CMD-SHELL, "valkey-cli ping | grep -q PONG"]
+      interval: 2s
+      start_period: 60s
+
+networks:
+  edge:
+  replicas: { internal: true }
+  store: { internal: true }
+
+volumes:
+  sessions:

@@ -30,7 +30,7 @@ class Scores:
         confidently_wrong: the share of all frames that are `tracking` while off the target.
         false_alarms: the share of all frames with another status while on the target.
         fps: calls of `update` a second, decoding apart.
-        dropped: the share of frames that the tracker was too slow to be given.
+        dropped: the share of frames that the tracker was not given.
     """
 
     success_curve: np.ndarray

@@ -45,7 +45,7 @@ class Run:
         index = len(self._answers)
         arrival_s, next_arrival_s = index / self._fps, (index + 1) / self._fps
         if next_arrival_s <= self._busy_until_s:
-            self._answers.append((self._answers[-1][0], math.nan))
+            self.skip()
             return
         if frame.timestamp_s is None:  # the tracker must be able to tell that frames were dropped
             frame = replace(frame, timestamp_s=arrival_s)
@@ -53,6 +53,10 @@ class Run:
         self._answers.append((result, spent_s))
         if index:
             self._busy_until_s = max(self._busy_until_s, arrival_s) + spent_s
+
+    def skip(self) -> None:
+        """Pass over a frame after the first, keeping the previous answer for it."""
+        self._answers.append((self._answers[-1][0], math.nan))
 
     def trajectory(self) -> Trajectory:
         """The answers so far."""

@@ -1,0 +1,1 @@
+"""`followspot eval`: data sets, result files, parallel runs and reports."""

@@ -32,15 +32,16 @@ class Clock:
     recent_intervals_s: np.ndarray = within(0, 2e15, default_factory=lambda: np.zeros(9))
     interval_count: int = within(0, 2**62, default=0)
 
-    def advance(self, timestamp_s: float | None) -> Tick:
-        """A missing timestamp, or one that is not later, counts as one usual interval."""
+    def advance(self, timestamp_s: float | None, skipped_before: int = 0) -> Tick:
+        """A missing timestamp, or one that is not later, counts as a usual interval a frame."""
         self.frames_seen += 1
         known = self.has_timestamp and timestamp_s is not None
         previous_s = self.timestamp_s
         self.has_timestamp, self.timestamp_s = timestamp_s is not None, float(timestamp_s or 0)
         elapsed_s = self.timestamp_s - previous_s
         if not known or elapsed_s < 1e-6:
-            return Tick(self._usual_interval_s(), 1.0)
+            steps = 1.0 + skipped_before
+            return Tick(steps * self._usual_interval_s(), min(steps, _MAX_STEPS))
         self.recent_intervals_s[self.interval_count % len(self.recent_intervals_s)] = elapsed_s
         self.interval_count += 1
         # Quarter steps, so that a container's rounding (33, 34, 33 ms) is not taken for motion.

@@ -1,8 +1,8 @@
 """A frame as callers hand it over."""
 
-import math
 from dataclasses import dataclass
 from numbers import Real
+from typing import cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Frame:
         origin_xy: where the window's top-left corner lies, in pixels of the full picture.
         scale: window pixels for each pixel of the full picture; 0.5 is half resolution.
         full_size_wh: the full picture's size. A window or a reduced frame must give it.
+        skipped_before: frames left out just before this one, for streams without timestamps.
     """
 
     pixels: np.ndarray
@@ -28,11 +29,14 @@ class Frame:
     origin_xy: tuple[float, float] = (0.0, 0.0)
     scale: float = 1.0
     full_size_wh: tuple[int, int] | None = None
+    skipped_before: int = 0
 
     def __post_init__(self) -> None:
         _check_pixels(self.pixels)
         if self.timestamp_s is not None and not _within(self.timestamp_s, -1e15, 1e15):
             raise FrameError("timestamp_s must be a finite number of seconds")
+        if not _within(self.skipped_before, 0, 1e9):
+            raise FrameError("skipped_before must be a count of frames")
         if not _within(self.scale, 1 / 1024, 16):
             raise FrameError("scale must be between 1/1024 and 16")
         if not _pair_within(self.origin_xy, -MAX_SIDE_PX, MAX_SIDE_PX):
@@ -51,7 +55,7 @@ class Frame:
 
 
 def _within(number: object, low: float, high: float) -> bool:
-    return isinstance(number, Real) and low <= float(number) <= high and math.isfinite(number)
+    return isinstance(number, Real) and low <= cast(float, number) <= high
 
 
 def _pair_within(pair: object, low: float, high: float) -> bool:

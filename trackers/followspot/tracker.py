@@ -91,7 +91,7 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         track = self.track
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         picture = Picture(frame, tuple(track.first_size_wh.tolist()), track.levels)
-        tick = track.clock.advance(frame.timestamp_s)
+        tick = track.clock.advance(frame.timestamp_s, frame.skipped_before)
         was_tracking = track.presence.tracking
         picture.adapt_levels(track.box, was_tracking)
         box = self._advance(picture, tick).confined(picture.size_wh)

@@ -119,6 +119,12 @@ class InsightReply(Answer):
     request_id: str | None = None
 
 
+class Limits(Answer):
+    max_message_bytes: int
+    max_pixels: int
+    max_targets: int
+
+
 class SessionState(Answer):
     type: Literal["state"] = "state"
     id: str
@@ -133,6 +139,7 @@ class SessionState(Answer):
     size: tuple[int, int] | None
     targets: list[TargetState]
     connected: bool
+    limits: Limits
     request_id: str | None = None
 
 
@@ -147,12 +154,6 @@ class TrackerInfo(Answer):
     """The JSON Schema of `params`."""
     weights_sha256: str | None
     """The hash of the learned model that this server runs it with, if any."""
-
-
-class Limits(Answer):
-    max_message_bytes: int
-    max_pixels: int
-    max_targets: int
 
 
 class TrackerList(Answer):

@@ -1,0 +1,79 @@
+"""`followspot serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+_ACCESS, _LIMITS = "Access", "Limits"
+
+
+def _option(meaning: str, *names: str, panel: str | None = None) -> Any:
+    """Defaults live in `ServerSettings`, so a flag that is left out lets its variable through."""
+    return typer.Option(*names, help=meaning, show_default=False, rich_help_panel=panel)
+
+
+def serve(
+    host: Annotated[str | None, _option("Address to listen on; 127.0.0.1 by default.")] = None,
+    port: Annotated[int | None, _option("8000 by default; 0 picks a free one.")] = None,
+    store: Annotated[
+        str | None, _option("Where sessions live: memory (the default), or redis://HOST:PORT.")
+    ] = None,
+    weights: Annotated[Path | None, _option("Folder with NanoTrack's model, for fused.")] = None,
+    workers: Annotated[int | None, _option("Tracking threads; one a core by default.")] = None,
+    log_level: Annotated[str | None, _option("debug, info, warning or error.")] = None,
+    log_format: Annotated[str | None, _option("json, or text (the default on a terminal).")] = None,
+    api_keys: Annotated[
+        list[str] | None, _option("Require this key; repeatable.", "--api-key", panel=_ACCESS)
+    ] = None,
+    allow_anonymous: Annotated[
+        bool | None,
+        _option("Serve beyond loopback without a key.", "--allow-anonymous", panel=_ACCESS),
+    ] = None,
+    allowed_hosts: Annotated[
+        list[str] | None,
+        _option("A host name that this server answers to.", "--allow-host", panel=_ACCESS),
+    ] = None,
+    allowed_origins: Annotated[
+        list[str] | None,
+        _option("Another origin whose pages may call it.", "--allow-origin", panel=_ACCESS),
+    ] = None,
+    trusted_proxies: Annotated[
+        str | None, _option("Addresses whose X-Forwarded-Proto is believed.", panel=_ACCESS)
+    ] = None,
+    max_sessions: Annotated[int | None, _option("Sessions at once.", panel=_LIMITS)] = None,
+    max_targets: Annotated[int | None, _option("Targets in a session.", panel=_LIMITS)] = None,
+    max_message_bytes: Annotated[
+        int | None, _option("Size of a message or request.", panel=_LIMITS)
+    ] = None,
+    max_pixels: Annotated[int | None, _option("Pixels in a frame.", panel=_LIMITS)] = None,
+    idle_timeout_s: Annotated[
+        float | None, _option("Seconds until an idle session expires.", panel=_LIMITS)
+    ] = None,
+) -> None:
+    """Run the tracking service. Each option is also a FOLLOWSPOT_* variable."""
+    given = {name: value for name, value in locals().items() if value is not None}
+    # Before numpy loads: BLAS would start a thread for each core, which the service never uses.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+    from pydantic import ValidationError
+
+    import followspot_service
+
+    try:
+        settings = followspot_service.ServerSettings(**given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        _fail(": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]))
+    try:
+        followspot_service.serve(settings)
+    except OSError as error:
+        _fail(f"cannot listen on {settings.host}:{settings.port}: {error.strerror or error}")
+    except ValueError as error:
+        _fail(str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(1)

@@ -1,0 +1,113 @@
+"""The ASGI application, and the routes that concern the server as a whole."""
+
+import asyncio
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from followspot_protocol import ErrorCode, ErrorReply, ProtocolError, TargetSpec, TrackerList
+from followspot_service.api import sessions
+from followspot_service.api.guard import Guard, allowed_origins
+from followspot_service.api.responses import respond_to_error
+from followspot_service.service import Service
+from followspot_web import STATIC_DIR
+
+_DESCRIPTION = """Mark an object in one frame, stream frames, and get its box back for each.
+
+Create a session, then send JPEG, PNG or WebP files as binary messages to the WebSocket at its
+`stream_url`. Each message gets one JSON reply, the same as from `POST /sessions/{id}/frames`.
+"""
+_PAGE_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' blob: data:; "
+        "media-src 'self' blob: data:; worker-src 'self' blob:; connect-src 'self' blob: data:; "
+        "frame-ancestors 'none'; base-uri 'none'"
+    ),
+}
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorReply, "description": "Refused: `code` says why"},
+    503: {"model": ErrorReply, "description": "Try again after `Retry-After` seconds"},
+}
+
+router = APIRouter(tags=["server"])
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "alive"}
+
+
+@router.get("/readyz")
+async def readiness(request: Request) -> dict[str, str]:
+    """The kernels are compiled, and the server is not stopping."""
+    service: Service = request.app.state.service
+    if service.replica.draining or not service.compiled.is_set():
+        doing = "stopping" if service.replica.draining else "compiling its kernels"
+        raise ProtocolError(ErrorCode.NOT_READY, f"the server is {doing}")
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(request.app.state.service.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/trackers")
+async def trackers(request: Request) -> TrackerList:
+    """The trackers, the schemas of their settings, and this server's limits."""
+    service: Service = request.app.state.service
+    await service.compiled.wait()
+    return await asyncio.to_thread(lambda: service.catalogue)
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(STATIC_DIR / "index.html", headers=_PAGE_HEADERS)
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Add what FastAPI cannot see: the key, and a model that only request bodies refer to."""
+        document = super().openapi()
+        document["components"]["schemas"]["TargetSpec"] = TargetSpec.model_json_schema()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{}, {"key": []}]
+        return document
+
+
+def create_app(service: Service) -> FastAPI:
+    app = _Application(
+        title="followspot",
+        version=version("followspot"),
+        description=_DESCRIPTION,
+        responses=_REFUSALS,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.service = service
+    app.include_router(sessions.router)
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=STATIC_DIR))
+    for kind in (ValueError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, respond_to_error)
+    app.add_middleware(Guard, settings=service.settings)
+    if origins := allowed_origins(service.settings):
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=sorted(origins),
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
+    return app

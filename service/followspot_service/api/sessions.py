@@ -1,0 +1,197 @@
+"""The routes under /sessions."""
+
+import secrets
+from typing import Any
+
+from fastapi import APIRouter, Request, Response, WebSocket
+from fastapi.requests import HTTPConnection
+
+from followspot_protocol import (
+    AckReply,
+    AddTarget,
+    Change,
+    Command,
+    CorrectTarget,
+    CreateSession,
+    ErrorCode,
+    GetState,
+    InsightReply,
+    InspectTarget,
+    Labelling,
+    LabelTarget,
+    NewTarget,
+    Placement,
+    ProtocolError,
+    RemoveTarget,
+    ResultReply,
+    SessionList,
+    SessionState,
+)
+from followspot_service.api import bodies
+from followspot_service.api.responses import respond, respond_to_error
+from followspot_service.api.stream import Stream
+from followspot_service.ownership.calls import Call, Outcome
+from followspot_service.service import Service
+
+router = APIRouter(prefix="/sessions", tags=["sessions"])
+
+_OCTETS = "application/octet-stream"
+_SUBPROTOCOL = "followspot"
+
+
+@router.post(
+    "", status_code=201, response_model=SessionState, openapi_extra=bodies.new_session_body()
+)
+async def create_session(request: Request) -> Response:
+    """Start on the object in `box`. Then send frames to `stream_url`, or to `frames` below."""
+    return await _create(request, await bodies.read_new_session(request))
+
+
+@router.post(
+    "/import", status_code=201, response_model=SessionState, openapi_extra=bodies.binary_body()
+)
+async def import_session(request: Request) -> Response:
+    """Continue an exported session, under a new id."""
+    return await _create(request, await request.body())
+
+
+@router.get("")
+async def list_sessions(request: Request) -> SessionList:
+    """Every session's id. An id grants access, so only a key holder may ask."""
+    service: Service = request.app.state.service
+    if not service.settings.api_keys:
+        message = "only a key holder may list sessions, and this server has no keys"
+        raise ProtocolError(ErrorCode.FORBIDDEN, message)
+    return SessionList(sessions=await service.replica.store.session_ids())
+
+
+@router.get("/{session_id}", response_model=SessionState)
+async def get_session(request: Request, session_id: str) -> Response:
+    """The session's targets, and the number of its next frame."""
+    return await _command(request, session_id, GetState())
+
+
+@router.delete("/{session_id}", status_code=204)
+async def delete_session(request: Request, session_id: str) -> Response:
+    """End the session, and close its stream."""
+    return await _perform(request, Call("delete", session_id), status=204)
+
+
+@router.get(
+    "/{session_id}/export", response_class=Response, responses={200: {"content": {_OCTETS: {}}}}
+)
+async def export_session(request: Request, session_id: str) -> Response:
+    """The session as bytes that `import` takes, on this server or another."""
+    return await _perform(request, Call("export", session_id), media_type=_OCTETS)
+
+
+@router.post(
+    "/{session_id}/frames",
+    response_model=ResultReply,
+    openapi_extra=bodies.binary_body("image/jpeg", "image/png", "image/webp"),
+)
+async def track_frame(request: Request, session_id: str) -> Response:
+    """Track one frame: an image file, or the frame header and a payload."""
+    return await _perform(request, Call("frame", session_id, body=await request.body()))
+
+
+@router.post(
+    "/{session_id}/targets",
+    status_code=201,
+    response_model=AckReply,
+    openapi_extra=bodies.json_body(NewTarget),
+)
+async def add_target(request: Request, session_id: str) -> Response:
+    """Follow one more object, from the next frame or from a recent one."""
+    fields = dict(await bodies.read_json(request, NewTarget))
+    return await _change(request, session_id, AddTarget(**fields), status=201)
+
+
+@router.put(
+    "/{session_id}/targets/{target}/box",
+    response_model=AckReply,
+    openapi_extra=bodies.json_body(Placement),
+)
+async def correct_target(request: Request, session_id: str, target: int) -> Response:
+    """Start the target afresh from a box on a recent frame, and catch up."""
+    fields = dict(await bodies.read_json(request, Placement))
+    return await _change(request, session_id, CorrectTarget(target=target, **fields))
+
+
+@router.put(
+    "/{session_id}/targets/{target}/label",
+    response_model=AckReply,
+    openapi_extra=bodies.json_body(Labelling),
+)
+async def label_target(request: Request, session_id: str, target: int) -> Response:
+    """Set the text that results carry for the target; null takes it off."""
+    fields = dict(await bodies.read_json(request, Labelling))
+    return await _change(request, session_id, LabelTarget(target=target, **fields))
+
+
+@router.delete("/{session_id}/targets/{target}", response_model=AckReply)
+async def remove_target(request: Request, session_id: str, target: int) -> Response:
+    """Stop following the target. Its id is not used again."""
+    return await _change(request, session_id, RemoveTarget(target=target))
+
+
+@router.get("/{session_id}/targets/{target}/insight", response_model=InsightReply)
+async def inspect_target(request: Request, session_id: str, target: int) -> Response:
+    """What the tracker remembers of the target, and which parts of it are trusted."""
+    return await _command(request, session_id, InspectTarget(target=target))
+
+
+@router.websocket("/{session_id}/stream")
+async def stream(socket: WebSocket, session_id: str) -> None:
+    receive, send = socket.receive, socket.send
+    try:
+        mode = socket.query_params.get("mode", "lossless")
+        if mode != "lossless" and mode != "live":
+            raise ProtocolError(ErrorCode.BAD_REQUEST, "mode is 'lossless' or 'live'")
+        await receive()  # the connect event
+        held = await (await _ready(socket)).replica.take_over(session_id)
+    except Exception as error:
+        await (await respond_to_error(socket, error))(socket.scope, receive, send)
+        return
+    subprotocol = _SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None
+    await Stream(held, _stream_url(socket, session_id), receive, send).run(mode, subprotocol)
+
+
+async def _ready(connection: HTTPConnection) -> Service:
+    """A call that comes early waits, which is simpler for its caller than a retry."""
+    service: Service = connection.app.state.service
+    await service.compiled.wait()
+    return service
+
+
+def _stream_url(connection: HTTPConnection, session_id: str) -> str:
+    base = connection.base_url
+    scheme = "wss" if base.is_secure else "ws"
+    return f"{base.replace(scheme=scheme)}sessions/{session_id}/stream"
+
+
+async def _create(request: Request, source: CreateSession | bytes) -> Response:
+    held = await (await _ready(request)).replica.create(source)
+    session_id = held.lease.session_id
+    state = held.session.state(session_id, _stream_url(request, session_id), connected=False)
+    response = respond(request.scope, Outcome(state.model_dump_json().encode()), 201)
+    response.headers["Location"] = f"/sessions/{session_id}"
+    return response
+
+
+async def _change(request: Request, session_id: str, change: Change, status: int = 200) -> Response:
+    """With an id, a change is made once even if its owner dies and it is passed on again."""
+    change = change.model_copy(update={"request_id": change.request_id or secrets.token_hex(8)})
+    return await _command(request, session_id, change, status)
+
+
+async def _command(
+    request: Request, session_id: str, command: Command, status: int = 200
+) -> Response:
+    body = command.model_dump_json().encode()
+    call = Call("command", session_id, _stream_url(request, session_id), body)
+    return await _perform(request, call, status=status)
+
+
+async def _perform(request: Request, call: Call, **success: Any) -> Response:
+    return respond(request.scope, await (await _ready(request)).replica.perform(call), **success)

@@ -1,0 +1,1 @@
+"""From a message's payload to the pixels that each tracker needs."""

@@ -1,0 +1,183 @@
+"""Kernels that step over, and copy, the blocks of a baseline JPEG scan (ITU-T T.81, annex F).
+
+The scan is untrusted and kernels check no bounds. A block takes at most 64 codes of at most 31
+bits, so one check for each block and `_PADDING` bytes after the scan keep every read inside.
+"""
+
+import numpy as np
+from numba import uint64
+
+from followspot.jit import inlined, kernel
+
+_PADDING = 512
+_BYTES = "Array(uint8, 1, 'C', readonly=True)"
+
+# A table is looked up by the next _SHORT_BITS bits. Longer codes follow, by 16 bits; canonical
+# codes put them at the top of that range, so that little of it is ever touched.
+_SHORT_BITS = 11
+_LONG_START = 1 << _SHORT_BITS
+TABLE_SIZE = _LONG_START + (1 << 16)
+# An entry's low byte is the bits to step over. Its high byte is, for DC, how many of those hold
+# the value, and for AC, how many coefficients they cover. An entry of 0 is no code.
+_END_OF_BLOCK = 64
+_MAX_DC_BITS = 12
+
+
+@kernel(f"void({_BYTES}, boolean, uint16[::1])")
+def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
+    """`definition` is the count of codes of each length from 1 to 16, then their symbols."""
+    code, position = 0, 16
+    for length in range(1, 17):
+        for _ in range(definition[length - 1]):
+            run, size = definition[position] >> 4, definition[position] & 15
+            covered = run + 1 if size or run == 15 else _END_OF_BLOCK
+            entry = (length + size) | ((covered if is_ac else size) << 8)
+            width, start = (_SHORT_BITS, 0) if length <= _SHORT_BITS else (16, _LONG_START)
+            if code < (1 << length):
+                spare = width - length
+                table[start + (code << spare) : start + ((code + 1) << spare)] = entry
+            code += 1
+            position += 1
+        code <<= 1
+
+
+@kernel(f"uint8[::1]({_BYTES})")
+def unescape(scan: np.ndarray) -> np.ndarray:
+    """The scan's bits up to its end, without stuffed zeros and restart markers, then padding."""
+    bits = np.empty(len(scan) + _PADDING, np.uint8)
+    source, size, one = uint64(0), uint64(0), uint64(1)
+    last = uint64(max(len(scan) - 1, 0))
+    while source < last:
+        byte = scan[source]
+        bits[size] = byte
+        source += one
+        if byte != 255:
+            size += one
+        elif scan[source] == 0:
+            source += one
+            size += one
+        elif 0xD0 <= scan[source] <= 0xD7:
+            source += one
+        elif scan[source] != 255:
+            source = last + one
+    if source < len(scan):
+        bits[size] = scan[source]
+        size += one
+    bits[size:] = 0
+    return bits[: np.int64(size) + _PADDING]
+
+
+@inlined
+def _peek(bits: np.ndarray, position: int) -> int:
+    """At least 57 bits from `position`, at the top of a word. This compiles to one load."""
+    start = position >> uint64(3)
+    word = uint64(0)
+    for offset in range(8):
+        word = (word << uint64(8)) | uint64(bits[start + uint64(offset)])
+    return word << (position & uint64(7))
+
+
+@inlined
+def _look_up(steps: np.ndarray, table: int, word: int) -> int:
+    entry = steps[table, word >> uint64(64 - _SHORT_BITS)]
+    if entry == 0:
+        entry = steps[table, uint64(_LONG_START) + (word >> uint64(48))]
+    return uint64(entry)
+
+
+@kernel("boolean(uint8[::1], uint16[:, ::1], int64[::1], int64, int32[:, :, :, ::1])")
+def index_blocks(
+    bits: np.ndarray, steps: np.ndarray, channels: np.ndarray, restarts: int, index: np.ndarray
+) -> bool:
+    """Fill `index[row, column, block]` with the DC value, and the first and last bit of the AC.
+
+    `channels` has the channel of each block of a tile. False if the scan is not well formed.
+    """
+    limit = uint64(8 * (len(bits) - _PADDING))
+    if limit >= 2**31 - 8 * _PADDING:
+        return False
+    position, low_byte, eight = uint64(0), uint64(255), uint64(8)
+    values = np.zeros(3, np.int64)
+    since_restart = 0
+    for row in range(index.shape[0]):
+        for column in range(index.shape[1]):
+            if restarts and since_restart == restarts:
+                position = (position + uint64(7)) & ~uint64(7)
+                values[:] = 0
+                since_restart = 0
+            since_restart += 1
+            for block in range(len(channels)):
+                channel = uint64(channels[block])
+                dc_table = uint64(2) * channel
+                ac_table = dc_table + uint64(1)
+                word = _peek(bits, position)
+                entry = _look_up(steps, dc_table, word)
+                if entry == 0:
+                    return False
+                size, used = entry >> eight, entry & low_byte
+                mask = np.int64((uint64(1) << size) - uint64(1))
+                difference = np.int64(word >> (uint64(64) - used)) & mask
+                values[channel] += difference - mask * (2 * difference <= mask)
+                position += used
+                start, covered = position, uint64(1)
+                while covered < uint64(64):
+                    word = _peek(bits, position)
+                    entry = _look_up(steps, ac_table, word)
+                    if entry == 0:
+                        return False
+                    position += entry & low_byte
+                    covered += entry >> eight
+                    if covered < uint64(64):  # the word still holds a second code
+                        entry = _look_up(steps, ac_table, word << (entry & low_byte))
+                        position += entry & low_byte
+                        covered += entry >> eight
+                if position > limit or abs(values[channel]) >= 1 << (_MAX_DC_BITS - 1):
+                    return False
+                index[row, column, block, 0] = values[channel]
+                index[row, column, block, 1] = start
+                index[row, column, block, 2] = position
+    return True
+
+
+@inlined
+def _put(scan: np.ndarray, size: int, held: int, count: int) -> tuple[int, int]:
+    """Write the whole bytes among the last `count` bits of `held`; give the new size and count."""
+    while count >= 8:
+        count -= 8
+        byte = (held >> count) & 255
+        scan[uint64(size)] = byte
+        scan[uint64(size + 1)] = 0
+        size += 1 + (byte == 255)
+    return size, count
+
+
+@kernel("uint8[::1](uint8[::1], int32[:, :, :, :], int64)")
+def copy_blocks(bits: np.ndarray, index: np.ndarray, luma_blocks: int) -> np.ndarray:
+    """A scan of the indexed blocks, whose DC sizes are written plainly in four bits."""
+    rows, columns, blocks, _ = index.shape
+    ac_bits = 0
+    for row in range(rows):
+        ac_bits += index[row, -1, -1, 2] - index[row, 0, 0, 1]
+    scan = np.empty(ac_bits // 4 + 4 * rows * columns * blocks + 8, np.uint8)
+    values = np.zeros(3, np.int64)
+    size = held = count = 0
+    for row in range(rows):
+        for column in range(columns):
+            for block in range(blocks):
+                channel = max(block - luma_blocks + 1, 0)
+                difference = index[row, column, block, 0] - values[channel]
+                values[channel] += difference
+                width = 0
+                while abs(difference) >> width:
+                    width += 1
+                coded = (difference - (difference < 0)) & ((1 << width) - 1)
+                held = (((held << 4) | width) << width) | coded
+                size, count = _put(scan, size, held, count + 4 + width)
+                end = index[row, column, block, 2]
+                for position in range(index[row, column, block, 1], end, 48):
+                    width = min(end - position, 48)
+                    taken = _peek(bits, uint64(position)) >> uint64(64 - width)
+                    held = (held << width) | np.int64(taken)
+                    size, count = _put(scan, size, held, count + width)
+    size, _ = _put(scan, size, (held << 7) | 127, count + 7)
+    return scan[:size]

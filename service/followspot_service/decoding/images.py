@@ -1,0 +1,108 @@
+"""Checks a payload's size from its header, and decodes it no further than is asked."""
+
+import io
+import struct
+
+import cv2
+import numpy as np
+from PIL import WebPImagePlugin
+
+from followspot import Frame, FrameError, Region
+from followspot_protocol import Encoding, ErrorCode, FrameHeader, ProtocolError, Window
+from followspot_service.decoding.jpeg import Jpeg
+
+_SMALL_PIXELS = 160_000
+"""Up to here a partial decode saves next to nothing."""
+
+
+def decode(
+    header: FrameHeader,
+    payload: memoryview,
+    needs: list[Region | None],
+    needs_size_wh: tuple[int, int] | None,
+    max_pixels: int,
+) -> tuple[tuple[int, int], list[Frame]]:
+    """The full picture's size, and a frame that covers each need; None is all of the payload.
+
+    Needs refer to a picture of `needs_size_wh`; one of another size is decoded whole.
+    What one need gets never depends on the others, so no target affects another's results.
+    """
+
+    def framed(pixels: np.ndarray, window: Window | None) -> Frame:
+        origin_xy, scale, full_size_wh = window or ((0, 0), 1.0, None)
+        return Frame(pixels, header.timestamp_s, origin_xy, scale, full_size_wh)
+
+    jpeg = Jpeg(payload) if header.encoding is Encoding.IMAGE and _is_jpeg(payload) else None
+    width, height = jpeg.size_wh if jpeg else _declared_size(header, payload)
+    _check_size((width, height), max_pixels)
+    parts: list[tuple[np.ndarray, Window] | None] = [None] * len(needs)
+    same_size = (width, height) == needs_size_wh
+    if jpeg and same_size and not header.window and width * height > _SMALL_PIXELS:
+        parts = jpeg.decode_parts(needs)
+    if parts and all(parts):
+        return (width, height), [framed(*part) for part in parts if part]
+    pixels = _decode_file(payload) if header.encoding is Encoding.IMAGE else _raw(header, payload)
+    if header.window:
+        _check_window(header.window, pixels, max_pixels)
+    whole = framed(pixels, header.window)
+    return whole.size_wh, [framed(*part) if part else whole for part in parts]
+
+
+def _is_jpeg(payload: memoryview) -> bool:
+    return payload[:3] == b"\xff\xd8\xff"
+
+
+def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:
+    if header.encoding is not Encoding.IMAGE:
+        return header.size_wh
+    if payload[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" and len(payload) >= 24:
+        return struct.unpack_from(">II", payload, 16)
+    if payload[:4] == b"RIFF" and payload[8:12] == b"WEBP":
+        try:
+            return WebPImagePlugin.WebPImageFile(io.BytesIO(payload)).size
+        except (OSError, SyntaxError):
+            raise FrameError("the WebP image is damaged or cut short") from None
+    if not payload:
+        raise FrameError("the frame is empty")
+    raise FrameError("the frame is not a JPEG, PNG or WebP image, or raw pixels behind a header")
+
+
+def _check_size(size_wh: tuple[int, int], max_pixels: int) -> None:
+    width, height = size_wh
+    if width * height > max_pixels:
+        raise ProtocolError(
+            ErrorCode.TOO_LARGE,
+            f"the frame is {width}×{height}, and frames are limited to {max_pixels:,} pixels",
+        )
+    if not width * height:
+        raise FrameError(f"the frame is empty: it declares {width}×{height} pixels")
+
+
+def _check_window(window: Window, pixels: np.ndarray, max_pixels: int) -> None:
+    _check_size(window.full_size_wh, max_pixels)
+    sides = zip(window.origin_xy, pixels.shape[1::-1], window.full_size_wh, strict=True)
+    if any(start + (length - 1) / window.scale > full for start, length, full in sides):
+        raise FrameError("the window reaches outside the full picture: check its corner and scale")
+
+
+def _decode_file(payload: memoryview) -> np.ndarray:
+    """These flags keep 16 bits and grey, drop alpha, and apply an EXIF rotation."""
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    try:
+        pixels = cv2.imdecode(np.frombuffer(payload, np.uint8), flags)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise FrameError("the image is damaged or cut short")
+    return pixels
+
+
+def _raw(header: FrameHeader, payload: memoryview) -> np.ndarray:
+    (width, height), encoding = header.size_wh, header.encoding
+    expected = width * height * encoding.channels * encoding.bytes_per_channel
+    if len(payload) != expected:
+        raise FrameError(
+            f"{width}×{height} {encoding.name} pixels take {expected} bytes, not {len(payload)}"
+        )
+    pixels = np.frombuffer(payload, f"<u{encoding.bytes_per_channel}")
+    return pixels.reshape(height, width, *([encoding.channels] if encoding.channels > 1 else []))

@@ -1,0 +1,1 @@
+"""A session's rules, free of sockets and of the event loop."""

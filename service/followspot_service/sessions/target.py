@@ -1,0 +1,114 @@
+"""One followed object: its tracker, and the box that may be waiting for a frame."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+
+import followspot
+from followspot import Box, BoxError, BoxFormat, Frame, Region, Result, Status, Tracker, check_box
+from followspot_protocol import InsightReply, TargetState
+
+_MARGIN_PX = 8
+"""For interpolation, and for the colour that a JPEG decoder takes from neighbouring blocks."""
+
+
+class Recipe(NamedTuple):
+    tracker: str
+    seed: int
+    params: dict[str, Any]
+
+    def build(self, weights: Path | None) -> Tracker:
+        # Parsed first, so that no caller reaches an argument of `create` through `params`.
+        followspot.settings_type(self.tracker).parse(self.params)
+        return followspot.create(self.tracker, seed=self.seed, weights=weights, **self.params)
+
+
+class Mark(NamedTuple):
+    """A box as its caller gave it."""
+
+    box: tuple[float, float, float, float]
+    box_format: BoxFormat
+
+    def check_on(self, frame: Frame) -> None:
+        box = check_box(self.box, self.box_format, frame.size_wh)
+        assert box is not None
+        if not shows(frame, box):
+            raise BoxError("the box is outside this window: send the whole frame")
+
+
+@dataclass
+class Target:
+    """Attributes:
+    result: for the latest frame; None until the tracker has started.
+    tick, timestamp_s: of the latest frame that the tracker saw.
+    mark: a box that belongs to the next frame.
+    mark_refused: whether it has already failed to fit one.
+    """
+
+    id: int
+    label: str | None
+    recipe: Recipe
+    tracker: Tracker
+    result: Result | None = None
+    tick: int = 0
+    timestamp_s: float | None = None
+    mark: Mark | None = None
+    mark_refused: bool = False
+
+    def start(self, frame: Frame, tick: int, mark: Mark) -> None:
+        self.result = self.tracker.init(frame, *mark)
+        self.tick, self.timestamp_s = tick, frame.timestamp_s
+        self.mark, self.mark_refused = None, False
+
+    def follow(self, frame: Frame, tick: int) -> None:
+        self.result = self.tracker.update(frame)
+        self.tick, self.timestamp_s = tick, frame.timestamp_s
+
+    def need(self, tick: int, timestamp_s: float | None) -> Region | None:
+        """What to decode of a frame at that time; None is all of it."""
+        if self.mark or not self.result:
+            return None
+        x, y, w, h, scale = self.result.region
+        elapsed_s = (tick - self.tick) / 30
+        if timestamp_s is not None and self.timestamp_s is not None:
+            elapsed_s = min(abs(timestamp_s - self.timestamp_s), 60)
+        dx, dy = (
+            math.ceil(_MARGIN_PX / scale + min(abs(speed) * elapsed_s, 1e5))
+            for speed in self.result.velocity_xy
+        )
+        return Region(x - dx, y - dy, w + 2 * dx, h + 2 * dy, scale)
+
+    @property
+    def is_lost(self) -> bool:
+        return self.result is not None and self.result.status is Status.LOST
+
+    def state(self) -> TargetState:
+        result = None if self.mark else self.result
+        return TargetState(
+            id=self.id,
+            label=self.label,
+            **self.recipe._asdict(),
+            weights_sha256=self.tracker.weights_sha256,
+            status=result.status.value if result else "pending",
+            box=result.box if result else self.mark and check_box(*self.mark),
+            score=result.score if result else None,
+        )
+
+    def insight(self) -> InsightReply:
+        templates, weights = self.tracker.inspect() if self.result else ((), ())
+        return InsightReply(
+            target=self.id,
+            templates=[cv2.imencode(".png", template)[1].tobytes() for template in templates],
+            patch_weights=[row.tolist() for row in weights],
+        )
+
+
+def shows(frame: Frame, box: Box) -> bool:
+    """Whether a frame, which may be a window, holds nearly all that the picture has of a box."""
+    rows, columns = frame.pixels.shape[:2]
+    visible = box.intersection(Box(0, 0, *frame.size_wh))
+    held = visible.intersection(Box(*frame.origin_xy, columns / frame.scale, rows / frame.scale))
+    return held.w * held.h >= 0.8 * visible.w * visible.h

@@ -1,0 +1,107 @@
+"""Everything that whoever runs the server can set."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from followspot import TRACKERS
+from followspot_protocol import Limits
+
+MIB = 2**20
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class ServerSettings(BaseSettings):
+    """Arguments override `FOLLOWSPOT_*` variables. docs/service.md explains each field."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="FOLLOWSPOT_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    store: str = Field("memory", repr=False)
+    weights: Path | None = None
+    preload: Names = list(TRACKERS)
+    workers: int | None = Field(None, ge=1, le=1024)
+
+    api_keys: Names = Field([], repr=False)
+    allow_anonymous: bool = False
+    allowed_hosts: Names = []
+    allowed_origins: Names = []
+    trusted_proxies: Names = ["127.0.0.1"]
+
+    max_sessions: int = Field(2000, ge=1)
+    max_targets: int = Field(64, ge=1)
+    max_message_bytes: int = Field(64 * MIB, ge=1024)
+    max_pixels: int = Field(36_000_000, ge=1)
+    max_wait_ms: float = Field(25, gt=0)
+    history_bytes: int = Field(256 * MIB, ge=0)
+    total_history_bytes: int = Field(512 * MIB, ge=0)
+    idle_timeout_s: float = Field(300, gt=0, le=30 * 86400)
+
+    lease_s: float = Field(3, gt=0, le=3600)
+    checkpoint_interval_s: float = Field(2, gt=0)
+    checkpoint_frames: int = Field(128, ge=1, le=128)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] | None = None
+
+    @property
+    def limits(self) -> Limits:
+        return Limits.model_validate(self, from_attributes=True)
+
+    @field_validator("store")
+    @classmethod
+    def _known_store(cls, url: str) -> str:
+        if url != "memory" and not url.startswith(
+            ("redis://", "rediss://", "valkey://", "valkeys://", "unix://")
+        ):
+            raise ValueError("give 'memory', or an address such as redis://HOST:PORT")
+        return url
+
+    @field_validator("preload")
+    @classmethod
+    def _known_trackers(cls, names: list[str]) -> list[str]:
+        if not set(names) <= set(TRACKERS):
+            raise ValueError(f"choose from {', '.join(TRACKERS)}")
+        return names
+
+    @field_validator("api_keys")
+    @classmethod
+    def _usable_keys(cls, keys: list[str]) -> list[str]:
+        if not all(key and key.isascii() and key.isprintable() and " " not in key for key in keys):
+            raise ValueError("a key is printable ASCII without spaces, and not empty")
+        return keys
+
+    @model_validator(mode="after")
+    def _not_exposed_by_accident(self) -> Self:
+        if not (self.api_keys or self.allow_anonymous or _is_loopback(self.host)):
+            raise ValueError(
+                f"serving on {self.host} would let anyone on the network in: set a key with "
+                "--api-key or FOLLOWSPOT_API_KEYS, or pass --allow-anonymous "
+                "(FOLLOWSPOT_ALLOW_ANONYMOUS=true)"
+            )
+        return self
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

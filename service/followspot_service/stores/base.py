@@ -1,0 +1,98 @@
+"""The one interface of both stores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from enum import IntEnum
+from typing import ClassVar, NamedTuple
+
+from followspot_protocol import ErrorCode, ProtocolError
+
+REMEMBERED_S = 86_400
+"""For how long an expired session is told from one that never was."""
+
+Handler = Callable[[bytes], Awaitable[bytes]]
+
+
+class Lease(NamedTuple):
+    """The right to write a session. Each new owner's token is higher, and voids the old ones."""
+
+    session_id: str
+    token: int
+    replica: str
+
+
+class Grant(NamedTuple):
+    lease: Lease
+    data: bytes
+
+
+class Renewal(IntEnum):
+    LOST = 0
+    KEPT = 1
+    NEEDS_SAVE = 2
+    """Still ours, but the data timed out while the store was out of reach."""
+
+
+class StoreAway(ProtocolError):
+    def __init__(self) -> None:
+        super().__init__(ErrorCode.STORE_UNAVAILABLE, "the session store cannot be reached")
+
+
+def not_found() -> ProtocolError:
+    return ProtocolError(ErrorCode.SESSION_NOT_FOUND, "there is no such session")
+
+
+def expired() -> ProtocolError:
+    return ProtocolError(ErrorCode.SESSION_EXPIRED, "the session expired after lying idle")
+
+
+def full(max_sessions: int) -> ProtocolError:
+    return ProtocolError(ErrorCode.OVER_CAPACITY, f"all {max_sessions} sessions are in use")
+
+
+class Store(ABC):
+    """Any call may raise `StoreAway`. A session expires `keep_s` after its last save or renewal."""
+
+    shared: ClassVar[bool]
+    """Whether it outlives this process. If not, checkpoints would protect nothing."""
+
+    def __init__(self, lease_s: float) -> None:
+        self.lease_s = lease_s
+
+    @abstractmethod
+    async def create(
+        self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
+    ) -> Lease:
+        """Store a new session, owned by `replica`."""
+
+    @abstractmethod
+    async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
+        """The session under a new token, or the name of another replica whose lease still runs."""
+
+    @abstractmethod
+    async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
+        """Extend each lease, even a lapsed one, unless a newer token was given out."""
+
+    @abstractmethod
+    async def save(
+        self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
+    ) -> bool:
+        """False if the lease is void. A save that a higher `version` overtook changes nothing."""
+
+    @abstractmethod
+    async def delete(self, lease: Lease) -> bool:
+        """False if the lease is void."""
+
+    @abstractmethod
+    async def session_ids(self) -> list[str]: ...
+
+    @abstractmethod
+    async def listen(self, replica: str, handler: Handler) -> None:
+        """From now until `close`, answer what other replicas ask of this one."""
+
+    @abstractmethod
+    async def ask(self, replica: str, question: bytes) -> bytes | None:
+        """That replica's answer, or None if it is not listening. The caller sets a time-out."""
+
+    @abstractmethod
+    async def close(self) -> None: ...

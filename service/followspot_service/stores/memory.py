@@ -1,0 +1,136 @@
+"""Sessions in this process."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from time import monotonic
+
+from followspot_service.stores.base import (
+    REMEMBERED_S,
+    Grant,
+    Handler,
+    Lease,
+    Renewal,
+    Store,
+    expired,
+    full,
+    not_found,
+)
+
+_MAX_REMEMBERED = 20_000
+_SWEEP_INTERVAL_S = 1.0
+
+
+@dataclass(slots=True)
+class _Entry:
+    data: bytes | None
+    owner: str | None
+    token: int = 1
+    version: int = 0
+    leased_until: float = 0.0
+    expires_at: float = 0.0
+
+
+class MemoryStore(Store):
+    shared = False
+
+    def __init__(self, lease_s: float) -> None:
+        super().__init__(lease_s)
+        self._entries: dict[str, _Entry] = {}
+        self._expired: OrderedDict[str, _Entry] = OrderedDict()
+        self._handlers: dict[str, Handler] = {}
+        self._swept_at = 0.0
+
+    async def create(
+        self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
+    ) -> Lease:
+        if len(self._entries) >= max_sessions and len(await self.session_ids()) >= max_sessions:
+            raise full(max_sessions)
+        self._extend(session_id, _Entry(data, replica), keep_s)
+        return Lease(session_id, 1, replica)
+
+    async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
+        entry = self._find(session_id)
+        if entry is None:
+            raise not_found()
+        if entry.data is None:
+            raise expired()
+        if (
+            entry.owner
+            and entry.owner != replica
+            and entry.leased_until > monotonic()
+            and not force
+        ):
+            return entry.owner
+        entry.owner, entry.token, entry.version = replica, entry.token + 1, 0
+        self._extend(session_id, entry, max(entry.expires_at - monotonic(), self.lease_s))
+        return Grant(Lease(session_id, entry.token, replica), entry.data)
+
+    async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
+        renewals = [self._renew(lease, keep_s) for lease in leases]
+        if monotonic() - self._swept_at > _SWEEP_INTERVAL_S:
+            self._sweep()
+        return renewals
+
+    async def save(
+        self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
+    ) -> bool:
+        entry = self._held(lease)
+        if entry and version > entry.version:
+            entry.data, entry.version = data, version
+            entry.owner = None if release else entry.owner
+            self._extend(lease.session_id, entry, keep_s)
+        return entry is not None
+
+    async def delete(self, lease: Lease) -> bool:
+        if not self._held(lease):
+            return False
+        self._entries.pop(lease.session_id, None)
+        self._expired.pop(lease.session_id, None)
+        return True
+
+    async def session_ids(self) -> list[str]:
+        self._sweep()
+        return list(self._entries)
+
+    async def listen(self, replica: str, handler: Handler) -> None:
+        self._handlers[replica] = handler
+
+    async def ask(self, replica: str, question: bytes) -> bytes | None:
+        handler = self._handlers.get(replica)
+        return await handler(question) if handler else None
+
+    async def close(self) -> None:
+        self._handlers.clear()
+
+    def _renew(self, lease: Lease, keep_s: float) -> Renewal:
+        entry = self._held(lease)
+        if entry is None:
+            return Renewal.LOST
+        self._extend(lease.session_id, entry, keep_s)
+        return Renewal.NEEDS_SAVE if entry.data is None else Renewal.KEPT
+
+    def _held(self, lease: Lease) -> _Entry | None:
+        entry = self._find(lease.session_id)
+        return entry if entry and (entry.token, entry.owner) == lease[1:] else None
+
+    def _extend(self, session_id: str, entry: _Entry, keep_s: float) -> None:
+        entry.leased_until, entry.expires_at = monotonic() + self.lease_s, monotonic() + keep_s
+        self._expired.pop(session_id, None)
+        self._entries[session_id] = entry
+
+    def _find(self, session_id: str) -> _Entry | None:
+        entry = self._entries.get(session_id)
+        if entry and entry.expires_at <= monotonic():
+            entry.data = None
+            self._expired[session_id] = self._entries.pop(session_id)
+        return entry or self._expired.get(session_id)
+
+    def _sweep(self) -> None:
+        self._swept_at = monotonic()
+        for session_id in list(self._entries):
+            self._find(session_id)
+        while self._expired and (
+            len(self._expired) > _MAX_REMEMBERED
+            or next(iter(self._expired.values())).expires_at < monotonic() - REMEMBERED_S
+        ):
+            self._expired.popitem(last=False)

@@ -26,15 +26,17 @@ def read_text(path: Path) -> str:
 
 def read_boxes(path: Path, origin: int = 0) -> np.ndarray:
     """0-based (lines, 4) boxes, NaN where there is none. `origin` is the file's first pixel."""
+    text = read_text(path).rstrip(" \t\n,;")
+    if not text:
+        raise DataError(f"{path} is empty: write one x,y,w,h line for each frame")
     boxes = []
-    for number, line in enumerate(read_text(path).rstrip(" \t\n,;").split("\n"), 1):
-        # Column names, or the code with which VOT's result files mark the given box.
+    for number, line in enumerate(text.split("\n"), 1):
         if number == 1 and _HEADER.fullmatch(line):
             continue
-        if number == 1 and line.strip() == "1":
+        if number == 1 and line.strip() == "1":  # how VOT's result files mark the given box
             line = "0"
         try:
-            boxes.append(_box(line.strip()))
+            boxes.append(parse_box(line.strip()))
         except ValueError as error:
             raise DataError(f"{path}, line {number}: {error}") from None
     return np.reshape(boxes, (-1, 4)) - (origin, origin, 0, 0)
@@ -42,7 +44,7 @@ def read_boxes(path: Path, origin: int = 0) -> np.ndarray:
 
 def read_flags(path: Path) -> np.ndarray:
     """Whole numbers, one for each frame or attribute, on one line or on many."""
-    flags = []
+    flags: list[int] = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             flags += map(int, line.replace(",", " ").split())
@@ -51,11 +53,12 @@ def read_flags(path: Path) -> np.ndarray:
     return np.array(flags, int)
 
 
-def _box(line: str) -> list[float]:
+def parse_box(line: str) -> list[float]:
+    """x, y, w, h, or four NaNs for a line that says there is no box."""
     if not line:
         raise ValueError("it is blank: write a box, or NaN,NaN,NaN,NaN for a frame without one")
     # A VOT mask starts with its bounding box.
-    values = _numbers(",".join(line[1:].split(",")[:4]) if re.match(r"m\d", line) else line)
+    values = _numbers(",".join(line[1:].split(",")[:4]) if re.match(r"m-?\d", line) else line)
     if values == [0] or (len(values) in (1, 4, 8) and any(map(math.isnan, values))):
         return _NO_BOX
     if values == [2]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from followspot_cli.console import CommandError
-from followspot_cli.options import Seed, TrackerSettings, Weights, parse_settings
+from followspot_cli.options import Seed, TrackerSettings, Weights
 
 
 def evaluate(
@@ -73,10 +73,9 @@ def evaluate(
 
     if fps is not None and not 0.1 <= fps <= 1e6:
         raise CommandError("--fps takes a frame rate from 0.1 to 1,000,000")
-    shared = parse_settings(settings)
     named = trackers or ([] if results else [DEFAULT_TRACKER])
     plan = Plan(
-        tuple(TrackerSpec.parse(text, shared) for text in named),
+        tuple(TrackerSpec.parse(text, settings or ()) for text in named),
         tuple(range(seed, seed + seeds)),
         weights,
         max_frames,

@@ -1,6 +1,7 @@
 """What to run on each clip."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,15 @@ class TrackerSpec:
     settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, text: str, shared: dict[str, Any] | None = None) -> "TrackerSpec":
-        """Read NAME or NAME:SETTING=VALUE,SETTING=VALUE. Its own settings replace `shared` ones."""
+    def parse(cls, text: str, shared: Sequence[str] = ()) -> "TrackerSpec":
+        """Read NAME or NAME:SETTING=VALUE,SETTING=VALUE. Its settings replace `shared` ones."""
         name, _, listed = text.partition(":")
         if listed and "=" not in listed:
             raise CommandError(f"--tracker {text} has no value: write {name}:SETTING=VALUE")
-        own = parse_settings(_COMMA_BEFORE_A_NAME.split(listed) if listed else [])
-        return cls(text, name, (shared or {}) | own)
+        own = _COMMA_BEFORE_A_NAME.split(listed) if listed else []
+        assignments = list({one.partition("=")[0]: one for one in [*shared, *own]}.values())
+        label = f"{name}:{','.join(assignments)}" if assignments else name
+        return cls(label, name, parse_settings(assignments))
 
     def create(self, seed: int = 0, weights: Path | None = None) -> followspot.Tracker:
         return followspot.create(self.name, seed=seed, weights=weights, **self.settings)

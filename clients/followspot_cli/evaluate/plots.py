@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes differ as well.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2))
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "followspot",
     "font.size": 9,
@@ -59,9 +59,9 @@ def plot(
         axes.set(xlim=(0, x_max), ylim=(0, 1), xlabel=x_title, ylabel=y_title)
         if against_diagonal:
             axes.plot((0, 1), (0, 1), color="#c3c9d1", linewidth=1)
-        for pen, x, y in curves:
-            style = {"color": pen.colour, "marker": "o" if against_diagonal else "", "ms": 4}
-            axes.plot(x, y, linestyle=(0, pen.dashes), linewidth=1.8, clip_on=False, **style)
+        marker = "o" if against_diagonal else ""
+        for (colour, dashes), x, y in curves:
+            axes.plot(x, y, c=colour, ls=(0, dashes), lw=1.8, marker=marker, ms=4, clip_on=False)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -37,7 +37,6 @@ def render_report(summary: Summary, plan: Plan, title: str) -> str:
         version=version("followspot"),
         caption=tables.caption(summary, plan),
         summary=summary,
-        specs=plan.trackers,
         ranking=sorted(summary.labels, key=lambda label: -summary.overall(label).auc),
         columns=tables.columns(plan),
         pens=pens,

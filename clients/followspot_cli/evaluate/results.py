@@ -15,7 +15,7 @@ import numpy as np
 
 from followspot import Status
 from followspot.evaluation import Trajectory
-from followspot_cli.evaluate.boxfiles import DataError, read_boxes, read_text
+from followspot_cli.evaluate.boxfiles import DataError, parse_box, read_boxes, read_text
 from followspot_cli.evaluate.clip import Clip
 from followspot_cli.evaluate.tracking import Outcome
 
@@ -130,7 +130,8 @@ def _read_track(path: Path) -> Trajectory:
         for row in rows:
             if int(row["frame"]) != len(numbers):
                 raise ValueError(f"expected frame {len(numbers)}, and one target in each frame")
-            numbers.append([float(row[column]) for column in _COLUMNS[2:7]])
+            box = parse_box(",".join(row[column] for column in "xywh"))
+            numbers.append([*box, float(row["score"])])
             if not 0 <= numbers[-1][-1] <= 1:
                 raise ValueError("a score lies between 0 and 1")
             statuses.append(Status(row["status"].strip()).value)

@@ -1,5 +1,9 @@
 """What the commands say to a person. It all goes to standard error, so pipes stay clean."""
 
+import logging
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +26,12 @@ def warn(message: str) -> None:
     stderr.print(f"warning: {message}", style="yellow")
 
 
-def progress() -> bars.Progress:
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def progress(shown: bool = True) -> bars.Progress:
     """A bar that shows on a terminal only, and leaves nothing behind."""
     return bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -34,7 +43,7 @@ def progress() -> bars.Progress:
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not stderr.is_terminal,
+        disable=not (shown and stderr.is_terminal),
     )
 
 
@@ -54,3 +63,16 @@ def load_trackers(*names: str, weights: Path | None = None) -> None:
         import followspot
 
         followspot.warm_up(*names, weights=weights)
+
+
+def open_browser(url: str) -> bool:
+    """Whether there is a browser to show `url` in. A text browser would not do."""
+    has_display = sys.platform in ("darwin", "win32") or any(
+        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    )
+    if has_display:
+        # From another process, as some browsers block, and some print into our pipe.
+        quiet = subprocess.DEVNULL
+        command = [sys.executable, "-m", "webbrowser", "-t", url]
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return has_display

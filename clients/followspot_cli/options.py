@@ -8,6 +8,10 @@ import typer
 
 from followspot_cli.console import CommandError
 
+TrackerName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="fused (the default), walsa, wdd or asla."),
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same boxes.")]
 Weights = Annotated[
     Path | None,

@@ -58,7 +58,7 @@ class AsyncSession:
 
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str,
         box: BoxLike | None = None,
         *,
         box_format: BoxFormat = "xywh",

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -59,7 +59,7 @@ class Session:
     state = _blocking(AsyncSession.state)
     export = _blocking(AsyncSession.export)
 
-    def track(self, frames: Iterable[FrameLike]) -> Iterator[Result]:
+    def track(self, frames: Iterable[FrameLike]) -> Generator[Result, None, None]:
         """As `AsyncSession.track`. `frames` is read in another thread."""
         depth = self._wait(self._inner.prepare_for(frames))
         for answer in read_ahead(map(self.submit, frames), depth):

@@ -1,0 +1,3 @@
+from followspot_cli.main import main
+
+main()

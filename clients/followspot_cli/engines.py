@@ -1,0 +1,87 @@
+"""The two ways from frames to boxes: in this process, and through a server."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from followspot_cli.console import CommandError, explained_if_slow, load_trackers
+from followspot_cli.job import Job, Target
+from followspot_cli.options import parse_settings
+from followspot_client import BadFrameError, SourceFrame, UnauthorizedError, connect
+from followspot_client.sources import read_ahead
+from followspot_protocol import Mode, TargetResult
+
+
+class Tracked(NamedTuple):
+    """A frame with its boxes, or with the reason why it has none."""
+
+    source: SourceFrame
+    targets: list[TargetResult]
+    error: Exception | None = None
+
+
+Engine = Callable[[Job, list[Target], Iterable[SourceFrame], bool], Generator[Tracked, None, None]]
+"""Takes the job, its targets, the frames, and whether those are live."""
+
+
+def track_here(
+    job: Job, targets: list[Target], frames: Iterable[SourceFrame], live: bool, weights: Path | None
+) -> Generator[Tracked, None, None]:
+    import followspot
+
+    for target in targets:  # before a first run's long wait for the compiler
+        followspot.check_box(target.box, target.box_format)
+    name, settings = job.tracker or followspot.DEFAULT_TRACKER, parse_settings(job.settings)
+    load_trackers(name, weights=weights)
+    trackers = [
+        followspot.create(name, seed=job.seed, weights=weights, **settings) for _ in targets
+    ]
+    started = False
+    for source in frames if live else read_ahead(map(_decoded, frames)):
+        try:
+            frame = followspot.Frame(source.pixels, source.timestamp_s)
+        except (BadFrameError, followspot.FrameError) as error:
+            yield Tracked(source, [], error)
+            continue
+        results = []
+        for number, (tracker, (box, box_format, label)) in enumerate(
+            zip(trackers, targets, strict=True)
+        ):
+            found = tracker.update(frame) if started else tracker.init(frame, box, box_format)
+            fields = {"box": found.box, "score": found.score, "status": found.status.value}
+            results.append(TargetResult(id=number, label=label, **fields))
+        started = True
+        yield Tracked(source, results)
+
+
+def _decoded(frame: SourceFrame) -> SourceFrame:
+    with suppress(BadFrameError):  # raised again where it can be reported in its turn
+        _ = frame.pixels
+    return frame
+
+
+def track_remotely(
+    job: Job,
+    targets: list[Target],
+    frames: Iterable[SourceFrame],
+    live: bool,
+    mode: Mode | None,
+    **options: Any,
+) -> Generator[Tracked, None, None]:
+    try:
+        with explained_if_slow("Waiting for the server. A new one compiles its kernels first…"):
+            session = connect(
+                targets=[target._asdict() for target in targets],
+                tracker=job.tracker,
+                seed=job.seed,
+                params=parse_settings(job.settings),
+                mode=mode or ("live" if live else "lossless"),
+                **options,
+            )
+    except UnauthorizedError as error:
+        raise CommandError(f"{error}: give --api-key, or set FOLLOWSPOT_API_KEY") from None
+    with session, closing(session.track(frames if live else read_ahead(frames))) as results:
+        for result in results:
+            if not result.skipped:
+                yield Tracked(result.source, result.targets, result.error)

@@ -1,0 +1,156 @@
+"""Boxes in the formats that other tools read. Each frame is one write, so Ctrl-C splits no row."""
+
+import csv
+import io
+import json
+import shutil
+from collections.abc import Iterable
+from tempfile import TemporaryFile
+from typing import IO, TextIO
+from xml.sax.saxutils import escape, quoteattr
+
+from followspot_cli.engines import Tracked
+from followspot_cli.job import ExportFormat
+from followspot_client import Source
+from followspot_protocol import TargetResult
+
+_DECIMALS = 4
+
+
+def _rounded(numbers: Iterable[float]) -> list[float]:
+    return [round(number, _DECIMALS) for number in numbers]
+
+
+class Export:
+    def __init__(self, file: TextIO, source: Source) -> None:
+        self._file, self._source = file, source
+        self._last_frame: int | None = None
+
+    def write(self, tracked: Tracked) -> None:
+        self._file.write(self._text(tracked))
+        self._file.flush()  # a pipe's reader wants each frame at once
+        self._last_frame = tracked.source.index
+
+    def close(self) -> None:
+        """Ends the text, and leaves the file open."""
+
+    def _text(self, tracked: Tracked) -> str:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(self._rows(tracked))
+        return text.getvalue()
+
+    def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
+        raise NotImplementedError
+
+
+class CsvExport(Export):
+    """A `label` column is added if any target has one."""
+
+    def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
+        labelled = any(target.label for target in tracked.targets)
+        if self._last_frame is None:
+            yield ["frame", "target", *"xywh", "score", "status", *["label"] * labelled]
+        for target in tracked.targets:
+            numbers = _rounded((*target.box, target.score))
+            label = [_inert(target.label or "")] * labelled
+            yield [tracked.source.index, target.id, *numbers, target.status, *label]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run these as formulas, even in quotes."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+class MotExport(Export):
+    """MOTChallenge counts frames, ids and pixels from 1, and has no row for an absent object."""
+
+    def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
+        for target in tracked.targets:
+            if target.status != "lost":
+                x, y, w, h = target.box
+                numbers = _rounded((x + 1, y + 1, w, h, target.score))
+                yield [tracked.source.index + 1, target.id + 1, *numbers, -1, -1, -1]
+
+
+class OtbExport(Export):
+    """A row's place is its frame, so frames without a result get a row of NaN."""
+
+    def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
+        if self._last_frame is not None:
+            for _ in range(self._last_frame + 1, tracked.source.index):
+                yield ["NaN"] * 4
+        yield [*_rounded(tracked.targets[0].box)]
+
+
+class JsonLinesExport(Export):
+    def _text(self, tracked: Tracked) -> str:
+        targets = [
+            {
+                "id": target.id,
+                "label": target.label,
+                "box": _rounded(target.box),
+                "score": round(target.score, _DECIMALS),
+                "status": target.status,
+            }
+            for target in tracked.targets
+        ]
+        line = {"frame": tracked.source.index, "timestamp_s": tracked.source.timestamp_s}
+        return json.dumps(line | {"targets": targets}) + "\n"
+
+
+class CvatExport(Export):
+    """CVAT for video 1.1. It lists track after track, so their boxes wait in temporary files."""
+
+    def __init__(self, file: TextIO, source: Source) -> None:
+        super().__init__(file, source)
+        self._boxes: dict[int, IO[str]] = {}
+        self._latest: list[TargetResult] = []
+
+    def _text(self, tracked: Tracked) -> str:
+        for target in tracked.targets:
+            if target.id not in self._boxes:
+                self._boxes[target.id] = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+            outside = target.status == "lost"
+            self._boxes[target.id].write(_cvat_box(tracked.source.index, target, outside))
+        self._latest, self._last_frame = tracked.targets, tracked.source.index
+        return ""
+
+    def close(self) -> None:
+        size = max(self._source.frame_count or 0, after := (self._last_frame or 0) + 1)
+        names = {target.id: target.label or "object" for target in self._latest}
+        labels = "".join(
+            f"<label><name>{escape(name)}</name></label>" for name in dict.fromkeys(names.values())
+        )
+        self._file.write(
+            '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
+            f"  <meta><task><size>{size}</size><mode>interpolation</mode>"
+            f"<labels>{labels}</labels></task></meta>\n"
+        )
+        for target in self._latest:
+            label = quoteattr(names[target.id])
+            self._file.write(f'  <track id="{target.id}" label={label} source="auto">\n')
+            with self._boxes[target.id] as boxes:
+                boxes.seek(0)
+                shutil.copyfileobj(boxes, self._file)
+            if after < size:  # or CVAT would hold the last box until the video ends
+                self._file.write(_cvat_box(after, target, outside=True))
+            self._file.write("  </track>\n")
+        self._file.write("</annotations>\n")
+
+
+def _cvat_box(frame: int, target: TargetResult, outside: bool) -> str:
+    x, y, w, h = target.box
+    return (
+        f'    <box frame="{frame}" keyframe="1" outside="{outside:d}" '
+        f'occluded="{target.status == "occluded":d}" '
+        f'xtl="{x:.2f}" ytl="{y:.2f}" xbr="{x + w:.2f}" ybr="{y + h:.2f}" z_order="0"/>\n'
+    )
+
+
+EXPORTS: dict[ExportFormat, type[Export]] = {
+    "csv": CsvExport,
+    "jsonl": JsonLinesExport,
+    "mot": MotExport,
+    "otb": OtbExport,
+    "cvat": CvatExport,
+}

@@ -1,0 +1,103 @@
+"""Source, engine, outputs: what `track` and `stream` do once their options are read."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+
+from followspot_cli.console import CommandError, progress, stderr, warn
+from followspot_cli.engines import Engine, Tracked
+from followspot_cli.job import Job
+from followspot_cli.outputs import Outputs
+from followspot_cli.picker import pick_boxes
+from followspot_client import Source, SourceFrame, open_source
+
+
+def run_job(job: Job, engine: Engine) -> None:
+    boxes = job.given_boxes()
+    source = open_source(job.source)
+    outputs = Outputs(job, source)
+    outputs.check_target_count(len(boxes))
+    with _stopping_like_ctrl_c():
+        frames = _section(job, source)
+        if not boxes:
+            first = next(frames)
+            boxes, frames = pick_boxes(first.pixels), chain([first], frames)
+            outputs.check_target_count(len(boxes))
+        with closing(engine(job, job.targets(boxes), frames, source.live)) as results:
+            _write_all(job, source, results, outputs)
+
+
+def _section(job: Job, source: Source) -> Iterator[SourceFrame]:
+    index = -1
+    for frame in source:
+        if (index := frame.index) >= job.start:
+            yield frame
+            if job.end is not None and index >= job.end:
+                return
+    if index < job.start:
+        raise CommandError(f"--start {job.start} is past the last frame, which is {index}")
+
+
+def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Outputs) -> None:
+    tally = _Tally()
+    ends = [end for end in (source.frame_count, None if job.end is None else job.end + 1) if end]
+    try:
+        with closing(outputs), progress(shown=not outputs.fill_the_terminal) as bar:
+            task = bar.add_task(source.name, total=min(ends) - job.start if ends else None)
+            for tracked in results:
+                if tracked.error:
+                    warn(f"frame {tracked.source.index} is left out: {tracked.error}")
+                else:
+                    outputs.write(tracked)
+                tally.count(tracked)
+                bar.update(task, completed=tracked.source.index + 1 - job.start)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        raise
+    except BaseException:
+        if tally.frames:
+            stderr.print(f"Stopped early. {tally}{outputs}")
+        raise
+    if not tally.frames:
+        raise CommandError(f"no frame of {source.name} could be tracked")
+    stderr.print(f"{tally}{outputs}")
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.frames = self._bad_frames = 0
+        self._statuses: Counter[str] = Counter()
+        self._first_at = self._last_at = 0.0
+
+    def count(self, tracked: Tracked) -> None:
+        self._last_at = time.perf_counter()
+        self._first_at = self._first_at or self._last_at
+        self._bad_frames += bool(tracked.error)
+        self.frames += not tracked.error
+        self._statuses.update(target.status for target in tracked.targets)
+
+    def __str__(self) -> str:
+        elapsed_s = self._last_at - self._first_at
+        rate = f" at {(self.frames - 1) / elapsed_s:.0f} a second" if self.frames > 1 else ""
+        shares = ", ".join(
+            f"{count / self._statuses.total():.0%} {status}"
+            for status, count in self._statuses.most_common()
+        )
+        bad = f" Bad frames left out: {self._bad_frames}." if self._bad_frames else ""
+        return f"Tracked {self.frames} frame{'s' * (self.frames != 1)}{rate} ({shares}).{bad}"
+
+
+@contextmanager
+def _stopping_like_ctrl_c() -> Iterator[None]:
+    """So that `timeout` and `docker stop` also leave whole files."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from followspot_cli.evaluate.clip import Clip
-from followspot_cli.evaluate.command import usable_cores
 from followspot_cli.evaluate.datasets import find_clips
 from followspot_cli.evaluate.execution import evaluate_clips
 from followspot_cli.evaluate.plan import Plan, TrackerSpec
 from followspot_cli.evaluate.summary import Summary
 from followspot_cli.evaluate.tables import AUC, CENTER_ERROR, PRECISION, Column
+from followspot_service.workers import usable_cores
 
 # As printed. The ablations are given as losses from 0.580: 4.1, 6.6 and 12.1 points.
 WALSA_AUC_BY_PENALTY = {0.005: "0.562", 0.008: "0.560", 0.01: "0.580", 0.05: "0.575", 0.1: "0.578"}

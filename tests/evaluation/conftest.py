@@ -2,6 +2,7 @@ import json
 from typing import NamedTuple
 
 import pytest
+
 from followspot_cli.main import run
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from followspot_cli.main import run
 from tests.evaluation.footage import TRUTH, write_boxes, write_images, write_pair
 
 PERFECT = pytest.approx(20 / 21)
@@ -37,6 +38,27 @@ def test_saved_boxes_score_as_the_run_did(tmp_path, otb, evaluate, seeds):
     read = evaluate(*rescoring).json["trackers"]["again"]
     assert read["center_error_px"] == pytest.approx(ran["center_error_px"], abs=0.001)
     assert "is not empty" in evaluate(*options).err
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("frame", "Frame"),
+        lambda text: text.replace(",", ";").replace(".", ",") + ";;;\n",
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ", ").replace("\n", "\n \n"),
+    ],
+)
+def test_the_track_commands_file_scores_as_eval_does(tmp_path, evaluate, resave):
+    video = write_pair(tmp_path / "clips")
+    (track := tmp_path / "run/clip.csv").parent.mkdir()
+    assert run(["track", str(video), "--box=30,40,32,32", "--tracker=walsa", f"--out={track}"]) == 0
+    track.write_bytes(resave(track.read_text()).encode())
+    report = evaluate(video, "-t", "walsa", "--results", track.parent, "--json").json
+    ran, read = report["trackers"].values()
+    for figure in ("auc", "center_error_px", "false_alarms"):
+        assert read[figure] == pytest.approx(ran[figure], abs=1e-3)
 
 
 def test_vot_repetitions_are_averaged(tmp_path, evaluate):

@@ -1,6 +1,5 @@
 """The options of `followspot eval`. The work is imported late, so that help is instant."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -70,6 +69,7 @@ def evaluate(
     from followspot import DEFAULT_TRACKER
     from followspot_cli.evaluate.plan import Plan, TrackerSpec
     from followspot_cli.evaluate.workflow import Outputs, run_evaluation
+    from followspot_service.workers import usable_cores
 
     if fps is not None and not 0.1 <= fps <= 1e6:
         raise CommandError("--fps takes a frame rate from 0.1 to 1,000,000")
@@ -86,9 +86,3 @@ def evaluate(
     jobs = jobs or (1 if plan.real_time else usable_cores())
     outputs = Outputs(report, save_boxes, as_json)
     run_evaluation(folder, clips or [], plan, results or [], outputs, jobs)
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -101,7 +101,7 @@ def _index(folder: Path) -> dict[str, list[Path]]:
 
 
 def _read_run(path: Path, clip: Clip) -> Trajectory:
-    is_track = re.match(r"\W*frame\b", read_text(path))
+    is_track = re.match(r".*\bframe\b", read_text(path), re.IGNORECASE)
     trajectory = _read_track(path) if is_track else Trajectory(read_boxes(path, clip.origin))
     began_early = len(trajectory) == clip.skipped_boxes + len(clip.truth_xywh)
     return trajectory[clip.skipped_boxes :] if began_early else trajectory
@@ -121,14 +121,21 @@ def _fitted(trajectory: Trajectory, truth_xywh: np.ndarray) -> Trajectory:
 
 
 def _read_track(path: Path) -> Trajectory:
-    rows = csv.DictReader(io.StringIO(read_text(path).rstrip(" \t\n,")), restval="")
-    if not set(_COLUMNS) <= set(rows.fieldnames or ()):
+    header, _, body = read_text(path).rstrip(" \t\n,;").partition("\n")
+    separator = max(",;\t", key=header.count)
+    names = [name.strip(' "').lower() for name in header.split(separator)]
+    if not set(_COLUMNS) <= set(names):
         raise DataError(f"{path}, line 1: expected the columns {','.join(_COLUMNS)}")
+    if separator == ";":  # a spreadsheet's export where the comma is the decimal mark
+        body = body.replace(",", ".")
+    rows = csv.DictReader(io.StringIO(body), names, restval="", delimiter=separator)
     numbers: list[list[float]] = []
     statuses = []
     try:
         for row in rows:
-            if int(row["frame"]) != len(numbers):
+            if not any(row[column].strip() for column in _COLUMNS):
+                continue
+            if float(row["frame"]) != len(numbers):
                 raise ValueError(f"expected frame {len(numbers)}, and one target in each frame")
             box = parse_box(",".join(row[column] for column in "xywh"))
             numbers.append([*box, float(row["score"])])
@@ -136,7 +143,7 @@ def _read_track(path: Path) -> Trajectory:
                 raise ValueError("a score lies between 0 and 1")
             statuses.append(Status(row["status"].strip()).value)
     except (ValueError, csv.Error) as error:
-        raise DataError(f"{path}, line {rows.line_num}: {error}") from None
+        raise DataError(f"{path}, line {rows.line_num + 1}: {error}") from None
     table = np.reshape(numbers, (-1, 5))
     return Trajectory(table[:, :4], table[:, 4], np.array(statuses, str))
 

@@ -29,7 +29,7 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
     weights: Weights = None,
 ) -> None:
-    """Start a server, stream a generated scene to it, and show the result."""
+    """Track a generated scene through a new server."""
     from followspot import DEFAULT_TRACKER
     from followspot_cli.demo_run import stream_scene
     from followspot_service import ServerSettings, running_server

@@ -80,7 +80,7 @@ def _decode_whole(container: InputContainer) -> Iterator[av.VideoFrame]:
             packets, cut_mid_packet = packets + 1, packet.is_corrupt
             yield from stream.decode(packet)
     # Edit lists make the count too high and rounding the duration too long, so both must agree.
-    slack_s = max(3 / float(stream.guessed_rate or 30), 0.1)
+    slack_s = max(1.5 / float(stream.guessed_rate or 30), 0.05)
     too_short = reached_s and reached_s + slack_s < (container.duration or 0) / av.time_base
     if cut_mid_packet or (too_short and packets != stream.frames):
         raise EOFError

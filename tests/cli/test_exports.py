@@ -1,0 +1,55 @@
+import csv
+import io
+import json
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+from followspot_cli.engines import Tracked
+from followspot_cli.exports import EXPORTS
+from followspot_client import SourceFrame
+from followspot_protocol import TargetResult
+
+
+def exported(name, label=None):
+    file = io.StringIO()
+    export = EXPORTS[name](file, SimpleNamespace(frame_count=100))
+    for index, status in {4: "tracking", 5: "occluded", 7: "lost"}.items():
+        target = TargetResult(
+            id=0, box=(index, 20.5, 30, 40), score=0.5, status=status, label=label
+        )
+        export.write(Tracked(SourceFrame.of_image(index, None, b""), [target]))
+    export.close()
+    return file.getvalue()
+
+
+def test_motchallenge_counts_from_one_and_leaves_out_the_lost():
+    assert exported("mot") == (
+        "5,1,5.0,21.5,30.0,40.0,0.5,-1,-1,-1\n6,1,6.0,21.5,30.0,40.0,0.5,-1,-1,-1\n"
+    )
+
+
+def test_otb_has_one_row_for_each_frame():
+    assert [row.split(",")[0] for row in exported("otb").split()] == ["4.0", "5.0", "NaN", "7.0"]
+
+
+def test_cvat_has_corners_flags_and_an_end():
+    boxes = ElementTree.fromstring(exported("cvat")).findall("track/box")
+    flags = [box.get("frame") + box.get("occluded") + box.get("outside") for box in boxes]
+    assert flags == ["400", "510", "701", "801"]
+    assert [float(boxes[0].get(name)) for name in ("xtl", "ytl", "xbr", "ybr")] == [
+        4,
+        20.5,
+        34,
+        60.5,
+    ]
+
+
+@pytest.mark.parametrize("label", ["=1+1", "@SUM(A1)", " -2", '<b a="1">&\', 車'])
+def test_labels_stay_text(label):
+    cell = next(csv.DictReader(io.StringIO(exported("csv", label))))["label"]
+    assert cell == (label if label.startswith("<") else f"'{label}")
+    root = ElementTree.fromstring(exported("cvat", label))
+    assert root.find("track").get("label") == root.findtext("meta/task/labels/label/name") == label
+    assert json.loads(exported("jsonl", label).splitlines()[0])["targets"][0]["label"] == label

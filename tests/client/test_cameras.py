@@ -1,0 +1,75 @@
+import traceback
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+
+from followspot_client import SourceError, open_source
+from followspot_client.sources.address import public_name
+from tests.client.cameras import JPEG, PASSWORD, PICTURE, FakeCapture, MjpegCamera, RtspCamera
+from tests.programs import wait_until
+
+
+@pytest.mark.parametrize("with_lengths", [True, False])
+def test_mjpeg_frames_keep_their_bytes_and_the_cameras_clock(with_lengths):
+    with MjpegCamera(with_lengths) as camera:
+        first, second = islice(open_source(camera.address), 2)
+    assert first.encoded == second.encoded == JPEG
+    assert second.timestamp_s - first.timestamp_s == pytest.approx(second.index - first.index)
+
+
+def test_a_slow_reader_gets_the_newest_frame():
+    with MjpegCamera() as camera:
+        frames = iter(open_source(camera.address))
+        previous = next(frames)
+
+        def has_jumped_a_backlog():
+            nonlocal previous
+            enough = camera.sent + 10
+            wait_until(lambda: camera.sent >= enough)
+            before, previous = previous, next(frames)
+            return previous.index - before.index > 5
+
+        assert any(has_jumped_a_backlog() for _ in range(5))
+
+
+@pytest.mark.parametrize("kind", ["mjpeg", "rtsp"])
+def test_a_wrong_password_is_reported_and_not_shown(kind, tmp_path):
+    with MjpegCamera() if kind == "mjpeg" else RtspCamera(tmp_path) as camera:
+        address = camera.address.replace(PASSWORD, f"{PASSWORD}-wrong") + f"?pwd={PASSWORD}"
+        with pytest.raises(SourceError, match="Unauthorized") as refusal:
+            next(iter(open_source(address)))
+    assert PASSWORD not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_a_cameras_web_page_is_told_from_its_stream():
+    with MjpegCamera() as camera, pytest.raises(SourceError, match="text/html, not MJPEG"):
+        next(iter(open_source(camera.address.replace("/video", "/index.html"))))
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "rtsp://admin:SECRET@camera:554/1",
+        "rtsp://admin:x@SECRET@camera/1",
+        "rtsp://admin:SECRET/x@camera/1",
+        "rtsp://admin:SECRET#x@camera/1",
+        "rtsp://admin:[SECRET@camera/1",
+        "rtsp://camera/user=admin&password=SECRET&channel=1",
+        "http://camera/video?pwd=x@SECRET",
+    ],
+)
+def test_no_shown_address_holds_a_password(address):
+    assert "SECRET" not in public_name(address)
+
+
+@pytest.mark.parametrize("backend", ["V4L2", "MSMF"])
+def test_a_webcams_jpegs_are_kept_where_its_driver_gives_them(monkeypatch, backend):
+    monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
+    monkeypatch.setattr(FakeCapture, "backend", backend)
+    frame = next(iter(open_source("0")))
+    assert frame.encoded == (JPEG if backend == "V4L2" else None)
+    assert np.abs(frame.pixels.astype(int) - PICTURE).mean() < 3
+    with pytest.raises(SourceError, match="cannot open camera 7"):
+        next(iter(open_source(7)))

@@ -1,0 +1,71 @@
+import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import pytest
+
+from tests.client.cameras import PASSWORD, FakeCapture, RtspCamera
+from tests.client.media import BOX, BOX_TEXT, overlap, write_folder, write_video
+from tests.programs import find_program
+from tests.scenes import moving_target
+
+ROOT = Path(__file__).parents[2]
+FRAMES, TRUTH = moving_target(12)
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_webcam(example, monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
+    *_, status, _, x, y = example("webcam.py", "--frames", 5).split()
+    assert status == "tracking"
+    assert (int(x), int(y)) == pytest.approx((160, 120), abs=4)
+
+
+def test_rtsp_camera(example, server, tmp_path):
+    with RtspCamera(tmp_path) as camera:
+        output = example(
+            "rtsp_camera.py", camera.address, *BOX, "--url", server.url, "--seconds", 1
+        )
+    assert "tracking at 60 80" in output
+    assert "lost" not in output and PASSWORD not in output
+
+
+def test_curl(server, tmp_path):
+    find_program("curl")
+    frames = sorted(write_folder(tmp_path / "my frames", FRAMES[:5], ".jpg").iterdir())
+    command = ["sh", ROOT / "examples" / "curl.sh", server.url, BOX_TEXT, *frames]
+    replies = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+    assert [reply["frame"] for reply in replies] == [1, 2, 3, 4]
+    assert overlap(replies[-1]["targets"][0]["box"], TRUTH[4]) > 0.8
+
+
+def test_pan_tilt(example, server):
+    output = example("pan_tilt.py", "--url", server.url)
+    assert int(re.search(r"within (\d+) pixels", output)[1]) < 40
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/client.md", "docs/adapters.md"])
+def test_every_python_block_of_a_page_runs(page, server, tmp_path, monkeypatch):
+    """In order and in one namespace, beside a generated video under each name that they use."""
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+    assert blocks
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for block in blocks:
+        for name in re.findall(r"[\"']([\w-]+\.mp4)[\"']", block):
+            write_video(tmp_path / name, FRAMES)
+        code = re.sub(r"(127\.0\.0\.1|localhost):8000", f"127.0.0.1:{server.port}", block)
+        exec(compile(code, page, "exec"), namespace)

@@ -13,7 +13,7 @@ services:
   proxy:
     <<: *confined
     image: docker.io/library/haproxy:3.2-alpine
-    # Set FOLLOWSPOT_API_KEYS, and drop FOLLOWSPOT_ALLOW_ANONYMOUS, before publishing more widely.
+    # FOLLOWSPOT_ALLOW_ANONYMOUS below is safe only while this stays on 127.0.0.1.
     ports: ["127.0.0.1:${FOLLOWSPOT_PORT:-8000}:8000"]
     volumes: ["./docker/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
     networks: [edge, replicas]
@@ -26,8 +26,6 @@ services:
   replica:
     <<: *confined
     build: .
-    image: followspot
-    pull_policy: build
     deploy:
       replicas: 2
     environment:

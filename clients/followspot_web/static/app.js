@@ -26,7 +26,7 @@ const targetList = new TargetList(byId("targets"), {
   onRemove: removeTarget,
 });
 
-let server, trackers, run, restart, selected, correcting;
+let server, trackers, run, opening, restart, selected, correcting;
 let releaseHold = null; // set while a box is being drawn
 let lastTrack = new Track(); // stays there to download until a new run has something to show
 
@@ -40,8 +40,12 @@ async function useSource(name, openSource) {
     onEnd: showPanels,
     onError: report,
   });
+  opening = next;
   await next.start(openSource, server, trackers);
+  // Another source can be chosen while the browser asks for permission.
+  if (opening !== next) return next.close();
   cancelBox();
+  stages.clear();
   run?.close();
   run = next;
   restart = () => useSource(name, openSource);
@@ -235,6 +239,7 @@ async function start() {
   byId("play").onclick = togglePlay;
   byId("add").onclick = toggleAdding;
   byId("download").onclick = () => saveFile("track.csv", lastTrack.csv(), "text/csv");
+  for (const button of document.querySelectorAll("nav button, #play, #add")) button.disabled = false;
   addEventListener("keydown", pressKey);
   addEventListener("pagehide", () => run?.close());
   addEventListener("pageshow", ({ persisted }) => persisted && restart().catch(report));

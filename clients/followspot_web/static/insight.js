@@ -17,14 +17,14 @@ function insightView(tracker, { templates, patch_weights: rows }) {
   const grid = view.querySelector(".weights");
   grid.parentElement.hidden = weights.length === 0;
   grid.style.setProperty("--columns", rows[0]?.length);
-  grid.append(...weights.map((weight) => weightCell(weight, Math.max(...weights))));
+  grid.append(...weights.map((weight) => weightCell(weight, weights.length)));
   return view;
 }
 
-function weightCell(weight, heaviest) {
+function weightCell(weight, count) {
   const cell = element("span", { textContent: Math.round(100 * weight) });
-  const share = weight / heaviest;
+  const share = Math.min((weight * count) / 2.5, 1); // an even weight is a middle shade
   cell.style.background = `rgb(255 200 87 / ${0.08 + 0.92 * share})`;
-  cell.style.color = share > 0.5 ? "#201800" : "";
+  cell.style.color = share > 0.55 ? "#201800" : "";
   return cell;
 }

@@ -34,10 +34,8 @@ export function drawMarks(canvas, frameWidth, marks) {
   const { pen, width } = freshPen(canvas);
   const scaled = (values) => values.map((value) => (value * width) / frameWidth);
   for (const mark of marks) drawTrail(pen, mark.trail.map(scaled), mark.colour);
-  for (const mark of marks) {
-    drawBox(pen, scaled(mark.box), mark);
-    drawTag(pen, scaled(mark.box), mark, width);
-  }
+  for (const mark of marks) drawBox(pen, scaled(mark.box), mark);
+  for (const mark of marks) drawTag(pen, scaled(mark.box), mark, width);
 }
 
 function drawTrail(pen, points, colour) {

@@ -9,7 +9,7 @@ const PILLAR = { x: 880, w: 120 };
 const PERFORMERS = [
   { paint: paintBalloon, size: [104, 144], x: [640, 480, 26, -0.9], y: [250, 90, 9, 0] },
   { paint: paintRobot, size: [92, 136], x: [520, 330, 19, 0.3], y: [560, 26, 7, 1] },
-  { paint: paintKite, size: [96, 112], x: [640, 520, 34, 2.4], y: [170, 80, 11, 2] },
+  { paint: paintKite, size: [96, 112], x: [640, 520, 34, 3.3], y: [150, 60, 11, 4] },
 ];
 
 const swing = ([centre, reach, periodS, phase], timeS) =>

@@ -41,6 +41,12 @@ export class Stages {
     this.mark(marks);
   }
 
+  /** Until the next frame there is nothing to draw a box on. */
+  clear() {
+    this.#sizeWh = null;
+    this.mark([]);
+  }
+
   mark(marks) {
     this.#marks = marks;
     for (const [name, { overlay }] of this.#panes) {

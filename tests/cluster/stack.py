@@ -1,0 +1,159 @@
+"""The compose stack without containers: HAProxy, two replicas and Valkey, from docker/'s files."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+import valkey
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.cluster.names import NameServer
+from tests.programs import find_program, free_port, wait_until
+
+DOCKER = Path(__file__).parents[2] / "docker"
+REPLICA_ADDRESSES = ["127.0.0.2", "127.0.0.3"]
+# One client, as making one is slow, and a new connection for each call, as processes come and go.
+http = httpx.Client(timeout=60, headers={"Connection": "close"})
+
+
+class Process:
+    """A program that can be started again after it was stopped or killed."""
+
+    def __init__(self, command, log, variables=None):
+        self.command = [str(part) for part in command]
+        self.log = log
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("FOLLOWSPOT_")}
+        self.environment = inherited | (variables or {})
+        self.child = None
+
+    def launch(self):
+        if self.child is None or self.child.poll() is not None:
+            with self.log.open("ab") as log:
+                self.child = subprocess.Popen(
+                    self.command, env=self.environment, stdout=log, stderr=log
+                )
+
+    def start(self):
+        self.launch()
+        wait_until(lambda: self.child.poll() is not None or self.ready(), timeout_s=240)
+        assert self.child.poll() is None, self.log.read_text()
+
+    def send(self, number):
+        self.child.send_signal(number)
+
+    def stop(self, number=signal.SIGTERM):
+        """Gives the exit status."""
+        if self.child:
+            self.send(number)
+            return self.child.wait(60)
+        return None
+
+
+class Store(Process):
+    def __init__(self, folder):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        program = find_program("valkey-server", "redis-server")
+        place = ["--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        super().__init__([program, DOCKER / "valkey.conf", *place], folder / "valkey.log")
+
+    def ready(self):
+        try:
+            with valkey.Valkey("127.0.0.1", self.port) as client:
+                return client.ping()
+        except valkey.ConnectionError:
+            return False
+
+
+class HttpProcess(Process):
+    def ready(self):
+        try:
+            return http.get(f"{self.url}/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+
+class Replica(HttpProcess):
+    def __init__(self, folder, address, port, store, trackers):
+        self.url = f"http://{address}:{port}"
+        settings = {"HOST": address, "PORT": port, "STORE": store, "PRELOAD": ",".join(trackers)}
+        settings["MAX_WAIT_MS"] = 60_000  # a busy machine must not count as an overloaded server
+        variables = {f"FOLLOWSPOT_{name}": str(value) for name, value in settings.items()}
+        command = [sys.executable, "-m", "followspot_cli", "serve"]
+        super().__init__(command, folder / f"replica-{address}-{port}.log", variables)
+
+    def stream_count(self):
+        families = text_string_to_metric_families(http.get(f"{self.url}/metrics").text)
+        return next(f.samples[0].value for f in families if f.name == "followspot_streams")
+
+
+class Proxy(HttpProcess):
+    def __init__(self, folder, name_server, replica_port):
+        address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        variables = {
+            "PROXY_BIND": address,
+            "PROXY_DNS": f"127.0.0.1:{name_server.server_address[1]}",
+            "PROXY_REPLICAS": f"replica:{replica_port}",
+        }
+        command = [find_program("haproxy"), "-db", "-f", DOCKER / "haproxy.cfg"]
+        super().__init__(command, folder / "haproxy.log", variables)
+
+
+class Stack:
+    def __init__(self, folder, name_server, trackers):
+        port = free_port()
+        self.store = Store(folder)
+        self.replicas = [
+            Replica(folder, address, port, self.store.url, trackers)
+            for address in REPLICA_ADDRESSES
+        ]
+        self.proxy = Proxy(folder, name_server, port)
+        self.url = self.proxy.url
+        self.processes = [self.store, *self.replicas, self.proxy]
+
+    def heal(self):
+        """Start whatever is not running, and wait until the proxy uses both replicas."""
+        for process in self.processes:
+            if process.child:
+                process.send(signal.SIGCONT)
+            process.start()
+        wait_until(self._both_answer)
+
+    def _both_answer(self):
+        lines_before = len(self.proxy.log.read_text().splitlines())
+        for _ in range(4):
+            self.proxy.ready()
+        lines = [line.split() for line in self.proxy.log.read_text().splitlines()[lines_before:]]
+        return len({line[4] for line in lines if line[2:4] == ["GET", "200"]}) == 2
+
+    def busiest(self):
+        return max(self.replicas, key=Replica.stream_count)
+
+
+def has_spare_loopback_addresses():
+    """Linux does; macOS has only 127.0.0.1."""
+    try:
+        socket.create_server((REPLICA_ADDRESSES[0], 0)).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextmanager
+def running_stack(folder, trackers):
+    with ExitStack() as cleanup:
+        name_server = cleanup.enter_context(NameServer(REPLICA_ADDRESSES))
+        threading.Thread(target=name_server.serve_forever, daemon=True).start()
+        cleanup.callback(name_server.shutdown)
+        stack = Stack(folder, name_server, trackers)
+        for process in stack.processes:
+            cleanup.callback(process.stop, signal.SIGKILL)
+        stack.heal()
+        yield stack

@@ -1,0 +1,68 @@
+"""A generated clip whose true boxes are known, and a Chromium that takes it for a webcam."""
+
+import math
+
+import av
+import cv2
+
+from followspot import Box
+from tests.programs import find_program
+from tests.scenes import backdrop, paste, texture
+
+RATE_HZ = 30
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Clip:
+    """Two objects on circles, so that the clip loops without a jump."""
+
+    def __init__(self, size_wh=(480, 270), count=240):
+        self.size_wh = size_wh
+        self.count = count
+        self.side = size_wh[0] // 8
+
+    def box(self, number, index):
+        width, height = self.size_wh
+        angle = math.tau * index / self.count
+        x = width * (0.2 + 0.45 * number + 0.1 * math.cos(angle))
+        y = height * (0.4 + 0.15 * math.sin(angle))
+        return Box(round(x), round(y), self.side, self.side)
+
+    def frames(self):
+        background = backdrop(self.size_wh)
+        for index in range(self.count):
+            yield paste(paste(background, self.box(0, index), seed=2), self.box(1, index), seed=3)
+
+    def locate(self, picture, number):
+        """An object's true box in a picture of the clip, found without any tracker."""
+        sprite = texture((self.side, self.side), 2 + number)
+        _, _, corner, _ = cv2.minMaxLoc(cv2.matchTemplate(picture, sprite, cv2.TM_SQDIFF))
+        return Box(*corner, self.side, self.side)
+
+    def save(self, path, codec):
+        with av.open(str(path), "w") as container:
+            stream = container.add_stream(codec, rate=RATE_HZ)
+            stream.width, stream.height = self.size_wh
+            for frame in self.frames():
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+            container.mux(stream.encode())
+        return path
+
+
+def launch_with_camera(playwright, clip, folder):
+    footage = clip.save(folder / "camera.y4m", "rawvideo")
+    camera_flags = [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={footage}",
+    ]
+    return playwright.chromium.launch(
+        executable_path=find_program("chromium"), args=QUIET_FLAGS + camera_flags
+    )

@@ -62,7 +62,7 @@ def _first_largest(bits: np.ndarray) -> int:
     largest = np.int32(0)
     for atom in range(len(bits)):
         largest = max(largest, np.int32((bits[atom] & -256) | (255 - atom)))
-    return min(255 - (largest & 255), len(bits) - 1)
+    return min(255 - int(largest & 255), len(bits) - 1)
 
 
 @kernel(

@@ -12,6 +12,7 @@ from followspot.state import within
 
 _NOISE_FLOOR = 1e-5  # of the largest eigenvalue: what float32 products can resolve
 _MAX_ROUNDS = 200
+_LIMIT = 1e6  # keeps the rounds finite on a stored basis that is not orthonormal
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Subspace:
 
     @classmethod
     def blank(cls, rank: int, length: int) -> Self:
-        return cls(*(np.zeros(shape, np.float32) for shape in ((rank, length), rank, length)))
+        basis = np.zeros((rank, length), np.float32)
+        return cls(basis, np.zeros(rank, np.float32), np.zeros(length, np.float32))
 
     def absorb(self, samples: np.ndarray, forgetting: float = 1.0) -> None:
         """Take in float32 (count, length). Earlier samples are scaled by `forgetting`."""
@@ -83,13 +85,15 @@ def _alternate(
     for _ in range(_MAX_ROUNDS):
         change = 0.0
         for k in range(rank):
-            value = np.float32(0)
+            total = np.float32(0)
             for i in range(length):
-                value += basis[k, i] * (sample[i] - error[i])
+                total += basis[k, i] * (sample[i] - error[i])
+            value = float(total)
             value -= min(max(value, -coefficient_penalty), coefficient_penalty)
-            step = value - coefficients[k]
+            value = min(max(value, -_LIMIT), _LIMIT)
+            step = np.float32(value - coefficients[k])
             coefficients[k] = value
-            change = max(change, abs(step))
+            change = max(change, abs(float(step)))
             for i in range(length):
                 fit[i] += step * basis[k, i]
         for i in range(length):

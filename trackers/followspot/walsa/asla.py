@@ -1,24 +1,24 @@
-"""ASLA, the baseline of both papers."""
+"""ASLA (Jia, Lu and Yang, 2012), the baseline of both papers, from WALSA's parts."""
 
 from followspot.walsa.settings import ParticleSettings, WalsaSettings
-from followspot.walsa.tracker import Model, WalsaTracker
+from followspot.walsa.tracker import PatchTracker
 
 
-class AslaTracker(WalsaTracker):
+class AslaTracker(PatchTracker[ParticleSettings]):
+    """Non-negative L1 codes, equal patch weights, no context, and a new template every 5 frames."""
+
     name = "asla"
     settings_type = ParticleSettings
+    l1_penalty = 0.01
 
-    def __init__(self, settings, seed):
-        own = dict(
+    def _recipe(self) -> WalsaSettings:
+        return WalsaSettings(
+            preset="paper",
             scoring="aligned",
             patch_weighting=False,
             spatial_context=False,
+            renewal_interval_frames=5,
             gate_low=-1,
             gate_high=1,
+            **self.settings.model_dump(),
         )
-        super().__init__(WalsaSettings(preset="paper", **own, **settings.model_dump()), seed)
-
-    def _blank_model(self) -> Model:
-        model = super()._blank_model()
-        model.patches.l1_penalty = 0.01
-        return model

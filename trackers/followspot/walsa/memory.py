@@ -8,6 +8,7 @@ import numpy as np
 from followspot.sparse.products import inner_products
 from followspot.sparse.subspace import Subspace
 from followspot.state import within
+from followspot.walsa.descriptors import FEATURE_LIMIT
 
 EIGENVECTORS = 20
 BATCH_FRAMES = 5
@@ -19,7 +20,7 @@ class History:
     """The results so far: a subspace, and the batch that will join it next."""
 
     subspace: Subspace
-    batch: np.ndarray = within(-1e3, 1e3)
+    batch: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
     count: int = within(0, 2**62, default=0)
 
     @classmethod
@@ -33,11 +34,18 @@ class History:
         if self.count % BATCH_FRAMES == 0:
             self.subspace.absorb(self.batch, _FORGETTING)
 
+    def cleaned(
+        self, view: np.ndarray, error_penalty: float, coefficient_penalty: float
+    ) -> np.ndarray:
+        """The view as the subspace explains it, without what occludes it (eq. 7)."""
+        fit, _ = self.subspace.project(view.ravel(), error_penalty, coefficient_penalty)
+        return fit.clip(-FEATURE_LIMIT, FEATURE_LIMIT).reshape(view.shape)
 
-def similarities(view: np.ndarray, templates: np.ndarray, centre: bool) -> np.ndarray:
+
+def similarities(view: np.ndarray, templates: np.ndarray, remove_means: bool) -> np.ndarray:
     """Eq. 10: the cosine between a view and each template, with their means removed or not."""
     rows = np.concatenate((view[None], templates)).reshape(len(templates) + 1, -1)
-    if centre:
+    if remove_means:
         rows -= rows.mean(axis=1, keepdims=True)
     lengths = np.sqrt(np.square(rows).sum(axis=1)) + 1e-4
     return inner_products(rows[:1], rows[1:])[0] / (lengths[0] * lengths[1:])

@@ -9,7 +9,7 @@ from followspot.features.patches import cut_patches
 from followspot.sparse.products import inner_products
 from followspot.sparse.simplex import code_nonnegative, code_on_simplex
 from followspot.state import derived, within
-from followspot.walsa.descriptors import VIEW_SHAPES, Features
+from followspot.walsa.descriptors import FEATURE_LIMIT, VIEW_SHAPES, Features
 
 PATCHES = 9
 TEMPLATES = 10
@@ -21,7 +21,9 @@ _REGIONS = np.array(((1, 1), (0, 1), (2, 1), (1, 0), (1, 2)), np.uint64)[:, None
 _CROSS, _PLACES_IN_CROSS = np.unique(_REGIONS.reshape(-1, 2), axis=0, return_inverse=True)
 CONTEXT_SPAN = 1.5
 """The side of a view that holds the four context regions, in boxes."""
-T = dict(tol=1e-3)
+
+# Grey patches are all nearly parallel, so their errors are small and need a finer solution.
+_TOLERANCES: dict[Features, float] = {"gradients": 5e-3, "intensity": 1e-4}
 
 
 class Coding(NamedTuple):
@@ -56,16 +58,15 @@ class PatchModel:
     Attributes:
         templates: views of the target, float32 (templates, side, side, channels).
         background: views of other things. Their patches compete for the code and earn nothing.
-        centre: whether patches have their mean removed.
         l1_penalty: ASLA's λ in eq. 1; None codes on the simplex.
     """
 
-    templates: np.ndarray = within(-1e3, 1e3)
-    background: np.ndarray = within(-1e3, 1e3)
-    centre: bool = derived(default=True)
+    templates: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
+    background: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
+    features: Features = derived(default="gradients")
     l1_penalty: float | None = derived(default=None)
-    _atoms: np.ndarray = derived(init=False)
-    _gram: np.ndarray = derived(init=False)
+    _atoms: np.ndarray = derived(default_factory=lambda: np.empty(0))
+    _gram: np.ndarray = derived(default_factory=lambda: np.empty(0))
 
     @classmethod
     def blank(
@@ -76,8 +77,13 @@ class PatchModel:
         l1_penalty: float | None = None,
     ) -> Self:
         shape = VIEW_SHAPES[features]
-        views = (np.zeros((count, *shape), np.float32) for count in (templates, background))
-        return cls(next(views), next(views), features == "gradients", l1_penalty)
+        targets, others = (np.zeros((n, *shape), np.float32) for n in (templates, background))
+        return cls(targets, others, features, l1_penalty)
+
+    @property
+    def removes_means(self) -> bool:
+        """The paper leaves each patch's mean in, and so do its grey levels here."""
+        return self.features == "gradients"
 
     @property
     def side(self) -> int:
@@ -96,14 +102,15 @@ class PatchModel:
         return self._code(views, _CROSS, _PLACES_IN_CROSS.reshape(-1, PATCHES))
 
     def _patches(self, views: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        return cut_patches(views, corners * (self.side // 4), self.side // 2, self.centre)
+        return cut_patches(views, corners * (self.side // 4), self.side // 2, self.removes_means)
 
     def _code(self, views: np.ndarray, corners: np.ndarray, places: np.ndarray) -> Coding:
         correlations = inner_products(self._patches(views, corners), self._atoms)
+        tolerance = _TOLERANCES[self.features]
         if self.l1_penalty is None:
-            codes, gains = code_on_simplex(self._gram, correlations, T["tol"])
+            codes, gains = code_on_simplex(self._gram, correlations, tolerance)
         else:
-            codes, gains = code_nonnegative(self._gram, correlations, self.l1_penalty, T["tol"])
+            codes, gains = code_nonnegative(self._gram, correlations, self.l1_penalty, tolerance)
         codes = codes.reshape(len(views), len(corners), -1, PATCHES)[:, :, : len(self.templates)]
         aligned = np.einsum("vptq->vpq", codes)[:, places, np.arange(PATCHES)]
         return Coding(aligned, np.maximum(1 - gains.reshape(len(views), -1)[:, places], 0))

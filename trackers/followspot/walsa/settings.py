@@ -1,37 +1,66 @@
 """WALSA's settings, and its two presets."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from followspot.settings import Settings
+
+_Particles = Annotated[
+    int,
+    Field(ge=8, le=800, description="Boxes coded in a frame. More jitter less, and cost more."),
+]
+_ScaleSigma = Annotated[
+    float,
+    Field(
+        ge=0,
+        le=0.2,
+        description="Spread of the particles' size, as a share of it. "
+        "More follows faster zooms, with more jitter.",
+    ),
+]
+_AspectSigma = Annotated[
+    float,
+    Field(
+        ge=0,
+        le=0.2,
+        description="Spread of width against height, as a share. 0 keeps the first box's shape.",
+    ),
+]
+_ErrorPenalty = Annotated[
+    float,
+    Field(
+        gt=0,
+        le=10,
+        description="λ of eq. 7 and 9. A feature further than this from the subspace counts as "
+        "occluded, so less keeps occluders out of templates, and real changes too.",
+    ),
+]
 
 
 class ParticleSettings(Settings):
     """What WALSA and ASLA share. The defaults are the WALSA paper's."""
 
-    particles: int = Field(600, ge=8, le=1200)
-    """Boxes drawn for each frame. More place the box better, and cost time in proportion."""
+    particles: _Particles = 600
     position_sigma_px: float = Field(6.0, gt=0, le=100)
-    """Spread of the particles' centres, without screening. More follows faster targets."""
-    scale_sigma: float = Field(0.01, ge=0, le=0.2)
-    """Spread of the particles' size, as a share of it. More follows faster zooms, with jitter."""
-    aspect_sigma: float = Field(0.0, ge=0, le=0.2)
-    """The same for the ratio of width to height; 0 keeps the first box's shape."""
-    error_penalty: float = Field(0.01, gt=0, le=10)
-    """λ of eq. 7 and 9: a feature further than this from the subspace counts as occluded."""
+    """Spread of the particles' centres in an exhaustive search. More follows faster targets."""
+    scale_sigma: _ScaleSigma = 0.01
+    aspect_sigma: _AspectSigma = 0.0
+    error_penalty: _ErrorPenalty = 0.01
 
 
 class WalsaSettings(ParticleSettings):
+    """The defaults track best. `preset="paper"` replaces them with the paper's."""
+
     preset: Literal["default", "paper"] = "default"
-    """`paper` sets all else as printed, and learns whatever the status."""
+    """`paper` takes its defaults from the paper, and moves and learns whatever the status."""
     search: Literal["screened", "exhaustive"] = "screened"
     """`screened` codes a few particles, on gradients and colour, at the peaks of a linear
     template. `exhaustive` codes all particles, on grey levels, around the last box."""
-    particles: int = Field(24, ge=8, le=1200)
-    scale_sigma: float = Field(0.03, ge=0, le=0.2)
-    aspect_sigma: float = Field(0.02, ge=0, le=0.2)
-    error_penalty: float = Field(0.1, gt=0, le=10)
+    particles: _Particles = 16
+    scale_sigma: _ScaleSigma = 0.03
+    aspect_sigma: _AspectSigma = 0.02
+    error_penalty: _ErrorPenalty = 0.1
     scoring: Literal["aligned", "reference"] = "aligned"
     """`aligned` sums the weighted aligned coefficients; `reference` is eq. 11."""
     patch_weighting: bool = True
@@ -42,11 +71,13 @@ class WalsaSettings(ParticleSettings):
     """Hold a box's likeness to the four regions around the target against it."""
     temporal_context: bool = True
     """Renew templates from the subspace of past results. Without it the first ten stay."""
+    renewal_interval_frames: int = Field(2, ge=1, le=1000)
+    """How often a result is offered as a template. Less adapts sooner, and costs more."""
     gate: Literal["nearest", "all"] = "nearest"
     """Whose similarity to a result must lie between the bounds for it to become a template."""
-    gate_low: float = Field(0.5, ge=-1, le=1)
+    gate_low: float = Field(0.4, ge=-1, le=1)
     """A result less similar than this is not learned. Less adapts further, and drifts sooner."""
-    gate_high: float = Field(0.9, ge=-1, le=1)
+    gate_high: float = Field(0.8, ge=-1, le=1)
     """A result more similar than this adds nothing new. More renews templates more often."""
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
@@ -55,8 +86,20 @@ class WalsaSettings(ParticleSettings):
             "search": "exhaustive",
             "scoring": "reference",
             "weight_sigma": 0.1,
+            "renewal_interval_frames": 1,
             "gate": "all",
             "gate_low": 0.65,
             "gate_high": 0.85,
         }
     }
+
+    @property
+    def has_background_atoms(self) -> bool:
+        """Eq. 11 has its own use for the context regions; otherwise they join the dictionary."""
+        return self.spatial_context and self.scoring == "aligned"
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if self.gate_low > self.gate_high:
+            raise ValueError("gate_low must not be above gate_high")
+        return self

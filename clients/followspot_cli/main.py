@@ -69,6 +69,7 @@ def _report(error: Exception) -> int:
 
 
 def main() -> None:
-    # Small matrices gain nothing from BLAS threads, whose spinning would starve the decoder.
+    # Small crops gain nothing from these thread pools, whose spinning would starve the decoder.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     sys.exit(run(sys.argv[1:]))

@@ -15,6 +15,8 @@ from followspot_cli.outputs import Outputs
 from followspot_cli.picker import pick_boxes
 from followspot_client import Source, SourceFrame, open_source
 
+_MAX_BAD_FIRST_FRAMES = 25  # by then the fault is the source's, not a frame's
+
 
 def run_job(job: Job, engine: Engine) -> None:
     boxes = job.given_boxes()
@@ -54,28 +56,28 @@ def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Ou
                 else:
                     outputs.write(tracked)
                 tally.count(tracked)
+                if not tally.frames and tally.bad_frames >= _MAX_BAD_FIRST_FRAMES:
+                    break
                 bar.update(task, completed=tracked.source.index + 1 - job.start)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        raise
     except BaseException:
         if tally.frames:
             stderr.print(f"Stopped early. {tally}{outputs}")
         raise
     if not tally.frames:
-        raise CommandError(f"no frame of {source.name} could be tracked")
+        raise CommandError(f"{source.name} gave no frame that can be tracked: see the warnings")
     stderr.print(f"{tally}{outputs}")
 
 
 class _Tally:
     def __init__(self) -> None:
-        self.frames = self._bad_frames = 0
+        self.frames = self.bad_frames = 0
         self._statuses: Counter[str] = Counter()
         self._first_at = self._last_at = 0.0
 
     def count(self, tracked: Tracked) -> None:
         self._last_at = time.perf_counter()
         self._first_at = self._first_at or self._last_at
-        self._bad_frames += bool(tracked.error)
+        self.bad_frames += bool(tracked.error)
         self.frames += not tracked.error
         self._statuses.update(target.status for target in tracked.targets)
 
@@ -86,7 +88,7 @@ class _Tally:
             f"{count / self._statuses.total():.0%} {status}"
             for status, count in self._statuses.most_common()
         )
-        bad = f" Bad frames left out: {self._bad_frames}." if self._bad_frames else ""
+        bad = f" Bad frames left out: {self.bad_frames}." if self.bad_frames else ""
         return f"Tracked {self.frames} frame{'s' * (self.frames != 1)}{rate} ({shares}).{bad}"
 
 

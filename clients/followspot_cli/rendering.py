@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from followspot_cli.drawing import Overlay
@@ -58,7 +59,7 @@ class Rendering:
             self._first_s = time_s
             self._configure(canvas.shape[1], canvas.shape[0])
         frame = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(canvas, "bgr24"),
+            av.VideoFrame.from_ndarray(np.asarray(canvas, np.uint8), "bgr24"),
             self._stream.width,
             self._stream.height,
             "yuv420p",

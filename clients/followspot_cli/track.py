@@ -1,7 +1,7 @@
 """`followspot track` and `followspot stream`."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -45,5 +45,9 @@ def stream(
     from followspot_cli.engines import track_remotely
     from followspot_cli.pipeline import run_job
 
-    sending = {"encoding": encoding, "jpeg_quality": jpeg_quality, "windows": windows}
+    sending: dict[str, Any] = {
+        "encoding": encoding,
+        "jpeg_quality": jpeg_quality,
+        "windows": windows,
+    }
     run_job(job, partial(track_remotely, url=url, api_key=api_key, mode=mode, **sending))

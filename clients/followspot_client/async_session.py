@@ -253,7 +253,8 @@ def _validated(kind: type[RequestT], **fields: Any) -> RequestT:
 async def _placement(frame: Result | int | None, image: FrameLike | None) -> dict[str, Any]:
     # The server may hold only a window of that frame, or nothing after a reconnect.
     if isinstance(frame, Result):
-        frame, image = frame.frame, frame.source if image is None else image
+        image = frame.source if image is None else image
+        frame = frame.frame
     if image is not None:
         image = await asyncio.to_thread(as_image_file, as_source_frame(image, 0))
     return {"frame": frame, "image": image}

@@ -31,8 +31,9 @@ class Endpoint:
             raise ValueError("a server's address looks like http://127.0.0.1:8000")
         if api_key and not (api_key.isascii() and api_key.strip().isprintable()):
             raise ValueError("an API key is printable ASCII")
-        self.secure = scheme.lower() in ("https", "wss")
-        self._rest = "s" * self.secure + "://" + rest.rstrip("/")
+        secure = scheme.lower() in ("https", "wss")
+        self.tls = _trusted_certificates() if secure else None
+        self._rest = "s" * secure + "://" + rest.rstrip("/")
         self.name = public_name(f"http{self._rest}")
         self.headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
 

@@ -25,6 +25,8 @@ def decode_image(encoded: bytes, name: str = "the frame") -> np.ndarray:
     pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
     if pixels is None:
         raise BadFrameError(f"{name} is cut short or damaged")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise BadFrameError(f"{name} holds {pixels.dtype} values: save it with 8 or 16 bits")
     return pixels
 
 

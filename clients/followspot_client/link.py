@@ -21,9 +21,11 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
 
 
 class Link:
-    """Attributes:
-    reconnects: how many connections followed the first.
-    bytes_sent: in messages, resent ones included.
+    """One stream, over as many connections as it takes.
+
+    Attributes:
+        reconnects: how many connections followed the first.
+        bytes_sent: in messages, resent ones included.
     """
 
     def __init__(
@@ -66,6 +68,7 @@ class Link:
         async with connect(
             self._endpoint.stream_url(self._session_id, self._ledger.mode),
             additional_headers=self._endpoint.headers,
+            ssl=self._endpoint.tls,
             compression=None,
             open_timeout=self._reply_timeout_s * 2**self._stalls,
             ping_timeout=None,  # a server that holds a sender back answers pings late

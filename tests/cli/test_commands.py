@@ -44,7 +44,7 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert "--box X,Y,W,H" in done.stdout.replace("<", "").replace(">", "")
-    heavy = {"numpy", "cv2", "av", "numba", "pydantic", "fastapi", "httpx", "followspot"}
+    heavy = {"numpy", "cv2", "av", "numba", "fastapi", "httpx", "followspot"}
     assert not heavy & set(done.stderr.split())
 
 

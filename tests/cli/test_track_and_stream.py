@@ -71,6 +71,12 @@ def test_a_bad_image_is_reported_and_the_rest_tracked_without_it(cli, command, t
     np.testing.assert_allclose(np.loadtxt("otb.txt", delimiter=","), expected, atol=1e-3)
 
 
+def test_a_source_of_nothing_but_bad_frames_is_given_up_early(cli, command, tmp_path):
+    folder = write_folder(tmp_path / "floats", [np.ones((9, 9), np.float32)] * 60, ".tif")
+    code, output, messages = cli(*command, folder, "--box", BOX_TEXT)
+    assert (code, output, messages.count("left out")) == (1, "", 25)
+
+
 def test_a_video_that_breaks_off_fails_but_keeps_its_boxes(cli, command, tmp_path):
     path = write_video(tmp_path / "cut.mkv", FRAMES, "ffv1")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])

@@ -14,7 +14,7 @@ BOX_TEXT = "60,80,40,48"
 def write_video(path, frames, codec="libx264", pixel_format="yuv420p", **container_options):
     layout = "bgr24" if frames[0].ndim == 3 else "gray16le"
     with av.open(str(path), "w", options=container_options) as container:
-        stream = container.add_stream(codec, Fraction(30))
+        stream = container.add_stream(codec, Fraction(30), options={"preset": "veryfast"})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixel_format
         for frame in frames:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from functools import partial
+from itertools import dropwhile
 
 import av
 from av.video.reformatter import VideoReformatter
@@ -26,7 +27,8 @@ class RtspCamera(LiveSource):
             with av.open(self._address, options=_OPTIONS, timeout=SILENCE_TIMEOUT_S) as container:
                 if not container.streams.video:
                     raise SourceError(f"{self.name} offers no video")
-                for packet in container.demux(video=0):
+                # Until a key frame, some decoders give grey mush, which a box would be put on.
+                for packet in dropwhile(lambda p: not p.is_keyframe, container.demux(video=0)):
                     yield from _frames_in(packet)
         except av.FFmpegError as error:  # its full text holds the address
             reason = "no answer in time" if isinstance(error, av.ExitError) else error.strerror
@@ -41,7 +43,7 @@ def _frames_in(packet: av.Packet) -> list[SourceFrame]:
         return [SourceFrame.of_image(0, timestamp_s, bytes(packet))]
     try:
         frames = [frame for frame in packet.decode() if isinstance(frame, av.VideoFrame)]
-    except av.InvalidDataError:  # joined between key frames, or a packet was damaged
+    except av.InvalidDataError:  # one damaged packet need not end the connection
         return []
     return [
         SourceFrame(0, frame.time, partial(upright_pixels, frame, VideoReformatter()))

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
+
+from followspot_cli.console import CommandError
 
 _ACCESS, _LIMITS = "Access", "Limits"
 
@@ -65,15 +67,11 @@ def serve(
         settings = followspot_service.ServerSettings(**given)
     except ValidationError as error:
         fault = error.errors()[0]
-        _fail(": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]))
+        cause = fault["msg"].removeprefix("Value error, ")
+        raise CommandError(": ".join([*map(str, fault["loc"]), cause])) from None
     try:
         followspot_service.serve(settings)
     except OSError as error:
-        _fail(f"cannot listen on {settings.host}:{settings.port}: {error.strerror or error}")
-    except ValueError as error:
-        _fail(str(error))
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
-    raise typer.Exit(1)
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        address = f"{settings.host}:{settings.port}"
+        raise CommandError(f"cannot listen on {address}: {cause}; try another --port") from None

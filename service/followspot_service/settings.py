@@ -1,8 +1,10 @@
 """Everything that whoever runs the server can set."""
 
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -11,6 +13,8 @@ from followspot import TRACKERS
 from followspot_protocol import Limits
 
 MIB = 2**20
+
+_STORE_SCHEMES = ("redis", "rediss", "valkey", "valkeys", "unix")
 
 
 def _split_commas(value: object) -> object:
@@ -69,11 +73,11 @@ class ServerSettings(BaseSettings):
     @field_validator("store")
     @classmethod
     def _known_store(cls, url: str) -> str:
-        if url != "memory" and not url.startswith(
-            ("redis://", "rediss://", "valkey://", "valkeys://", "unix://")
-        ):
-            raise ValueError("give 'memory', or an address such as redis://HOST:PORT")
-        return url
+        with suppress(ValueError):  # whose text may hold the password
+            parts = urlsplit(url)
+            if url == "memory" or (parts.scheme in _STORE_SCHEMES and parts.port != 0):
+                return url
+        raise ValueError("give 'memory', or an address such as redis://HOST:PORT")
 
     @field_validator("preload")
     @classmethod

@@ -94,6 +94,8 @@ def create_app(service: Service) -> FastAPI:
         responses=_REFUSALS,
         redoc_url=None,
         redirect_slashes=False,
+        # FastAPI's own spans and logs would carry paths, which hold session ids.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service
     app.include_router(sessions.router)

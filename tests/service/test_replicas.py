@@ -1,0 +1,127 @@
+"""Two replicas on one real Valkey. tests/cluster adds the proxy, and kills processes."""
+
+import asyncio
+
+import pytest
+
+from followspot_service.stores import open_store
+from tests.programs import wait_until
+from tests.service.wire import (
+    BOX,
+    FRAMES,
+    TRACKER,
+    Remote,
+    boxes_of,
+    http,
+    library_boxes,
+    metric,
+    raw,
+    refusal,
+)
+
+MESSAGES = [raw(frame, frame=number) for number, frame in enumerate(FRAMES[:12])]
+
+
+@pytest.fixture
+def start_replica(valkey, start_server, monkeypatch):
+    # A loaded machine must not make a living owner look dead.
+    monkeypatch.setattr("followspot_service.ownership.replica._HANDOVER_S", 30)
+    defaults = {"store": valkey.url, "checkpoint_interval_s": 600, "lease_s": 60}
+    return lambda **settings: start_server(**defaults | settings)
+
+
+def steal(valkey, remote):
+    """Take the lease as a replica does when the owner seems dead, and give it up unchanged."""
+
+    async def scenario():
+        store = open_store(valkey.url, 60)
+        grant = await store.acquire(remote.id, "thief", force=True)
+        await store.save(grant.lease, 1, grant.data, 600, release=True)
+        await store.close()
+
+    asyncio.run(scenario())
+
+
+def test_any_replica_takes_any_call(start_replica):
+    one, two = start_replica(), start_replica()
+    here = Remote.create(one)
+    there = here.through(two)
+    with here.stream() as socket:
+        replies = socket.ask_each(MESSAGES[:3]) + there.post_frames(MESSAGES[3:5])
+        ack = http.put(f"{there.url}/targets/0/label", json={"label": "car"}).json()
+        replies += socket.ask_each(MESSAGES[5:])
+        assert (ack["stored_frame"], replies[-1]["targets"][0]["label"]) == (4, "car")
+        assert there.state()["stream_url"].startswith(f"ws://127.0.0.1:{two.port}/")
+        assert refusal(there.post_frame(b"bad")) == (422, "bad_frame")
+        assert http.get(f"{there.url}/export").content.startswith(b"FSSN")
+        assert http.delete(there.url).status_code == 204
+        assert socket.close_code() == 4404
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])
+
+
+def test_a_stream_moves_with_all_its_frames(start_replica):
+    here = Remote.create(start_replica())
+    with here.stream() as first:
+        replies = first.ask_each(MESSAGES[:5])
+        with here.through(start_replica()).stream() as second:
+            assert first.close_code() == 4409
+            assert second.ask(MESSAGES[4]) == replies[4]
+            replies += second.ask_each(MESSAGES[5:])
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])
+
+
+def test_a_stopping_replica_saves_before_it_closes(start_replica):
+    one, two = start_replica(), start_replica()
+    remote = Remote.create(one)
+    with remote.stream() as socket:
+        assert socket.ask_each(MESSAGES[:5])[-1]["stored_frame"] is None
+        one.should_exit = True
+        assert socket.close_code() == 1012
+        assert remote.through(two).state()["next_frame"] == 5
+
+
+def test_a_fenced_owner_overwrites_nothing_and_a_resend_gets_the_same_boxes(valkey, start_replica):
+    one, two = start_replica(), start_replica()
+    remote = Remote.create(one)
+    with remote.stream() as socket:
+        before = socket.ask_each(MESSAGES[:4])
+        socket.ask({"type": "label", "label": "stored"})
+        socket.ask_each(MESSAGES[4:7])
+        steal(valkey, remote)
+        socket.send({"type": "label", "label": "too late"})
+        assert socket.close_code() == 1012
+    with remote.through(two).stream() as socket:
+        assert socket.ask({"type": "state"})["next_frame"] == 4
+        replies = socket.ask_each(MESSAGES)
+    assert replies[:4] == before and replies[-1]["targets"][0]["label"] == "stored"
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])
+
+
+@pytest.mark.parametrize("setting", [{"checkpoint_frames": 4}, {"checkpoint_interval_s": 0.1}])
+def test_what_is_reported_as_stored_survives(valkey, start_replica, setting):
+    remote = Remote.create(start_replica(**setting))
+    remote.post_frames(MESSAGES[:4])
+    wait_until(lambda: remote.state()["stored_frame"] == 3)
+    steal(valkey, remote)
+    replies = remote.through(start_replica()).post_frames(map(raw, FRAMES[4:12]))
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])[4:]
+
+
+def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):
+    one = start_replica(checkpoint_interval_s=0.1, lease_s=0.3)
+    remote = Remote.create(one)
+    with remote.stream() as socket:
+        replies = socket.ask_each(MESSAGES[:3])
+        valkey.stop()
+        replies += socket.ask_each(MESSAGES[3:6])
+        new = http.post(f"{one.url}/sessions", json={"box": BOX, "tracker": TRACKER})
+        assert refusal(new) == (503, "store_unavailable") and "Retry-After" in new.headers
+        assert socket.ask({"type": "remove", "target": 0})["code"] == "store_unavailable"
+        wait_until(lambda: metric(one, "checkpoint_failures_total") > 1)
+    with remote.stream() as socket:
+        replies += socket.ask_each(MESSAGES[6:])
+        assert (replies[-1]["stored_frame"] or 0) <= 2
+        valkey.start()
+        wait_until(lambda: remote.state()["stored_frame"] == 11)
+        assert remote.through(start_replica()).state()["next_frame"] == 12
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])

@@ -1,0 +1,57 @@
+"""`followspot serve`, as a process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from followspot_cli.main import run
+from tests.service.wire import FRAMES, TRACKER, Remote, http, raw
+
+SERVE = [sys.executable, "-m", "followspot_cli", "serve", "--port=0"]
+
+
+def test_it_serves_until_sigterm_and_then_asks_for_a_reconnect():
+    variables = {"FOLLOWSPOT_PRELOAD": TRACKER, "FOLLOWSPOT_MAX_TARGETS": "5"}
+    variables |= {"FOLLOWSPOT_MAX_PIXELS": "1", "FOLLOWSPOT_WEIGHTS": ""}
+    command = [*SERVE, "--max-pixels=99999"]
+    with subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.PIPE) as process:
+        try:
+            events = map(json.loads, process.stderr)
+            server = SimpleNamespace(**next(line for line in events if line["event"] == "ready"))
+            assert http.get(f"{server.url}/readyz").status_code == 200
+            remote = Remote.create(server)
+            limits = remote.state()["limits"]
+            assert (limits["max_targets"], limits["max_pixels"]) == (5, 99999)
+            with remote.stream() as socket:
+                assert socket.ask(raw(FRAMES[0]))["type"] == "result"
+                process.send_signal(signal.SIGTERM)
+                assert socket.close_code() == 1012
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("--host 0.0.0.0", "--allow-anonymous"),
+        ("--store postgres://x", "redis://HOST:PORT"),
+        ("--store redis://127.0.0.1:port", "store"),
+        ("--port {port}", "another --port"),
+    ],
+)
+def test_mistakes_get_one_line(server, capsys, options, advice):
+    assert run(["serve", *options.format(port=server.port).split()]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert advice in line
+
+
+def test_missing_weights_stop_the_start(tmp_path):
+    command = [*SERVE, "--log-level=error", f"--weights={tmp_path}"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=240)
+    assert ended.returncode == 1 and str(tmp_path) in ended.stderr

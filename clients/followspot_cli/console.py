@@ -59,7 +59,8 @@ def explained_if_slow(message: str) -> Iterator[None]:
 
 def load_trackers(*names: str, weights: Path | None = None) -> None:
     """Load the named trackers' kernels, or all, and tell whoever waits for the compiler."""
-    with explained_if_slow("Preparing the tracking kernels. Only the first run compiles them…"):
+    # ASCII only: the VOT toolkit reads our messages too, and other bytes end its connection.
+    with explained_if_slow("Preparing the tracking kernels. Only the first run compiles them..."):
         import followspot
 
         followspot.warm_up(*names, weights=weights)

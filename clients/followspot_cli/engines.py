@@ -70,7 +70,7 @@ def track_remotely(
     **options: Any,
 ) -> Generator[Tracked, None, None]:
     try:
-        with explained_if_slow("Waiting for the server. A new one compiles its kernels first…"):
+        with explained_if_slow("Waiting for the server. A new one compiles its kernels first..."):
             session = connect(
                 targets=[target._asdict() for target in targets],
                 tracker=job.tracker,

@@ -9,7 +9,7 @@ from followspot_protocol import ResultReply, Window
 
 _NOMINAL_INTERVAL_S = 1 / 30
 # A target may also swerve: this share of its size is allowed for each reply not yet seen.
-_SWERVE = 0.5
+_SWERVE = 0.15
 
 
 def cut_window(

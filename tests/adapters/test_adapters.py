@@ -86,8 +86,10 @@ def test_a_trax_client_gets_the_librarys_boxes_and_can_start_again(tmp_path, mon
     monkeypatch.delenv("FOLLOWSPOT_WEIGHTS", raising=False)
     folder = write_folder(tmp_path / "frames", FRAMES)
     images = [{"color": FileImage.create(str(folder / f"{index}.png"))} for index in range(10)]
-    command = [sys.executable, "-m", "followspot_cli", "trax"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    # As under the VOT toolkit, messages share the protocol's pipe; here one is sure to come.
+    script = "from followspot_cli import console, main; console._PATIENCE_S = 0; main.main()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([sys.executable, "-c", script, "trax"], **pipes) as process:
         client = Client((process.stdin.fileno(), process.stdout.fileno()), log=lambda text: None)
         assert client.tracker_name == "followspot-fused"
         for boxes in ([OTHER, (20, 20, 2, 30)], [BOX]):

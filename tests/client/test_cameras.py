@@ -16,7 +16,8 @@ def test_mjpeg_frames_keep_their_bytes_and_the_cameras_clock(with_lengths):
     with MjpegCamera(with_lengths) as camera:
         first, second = islice(open_source(camera.address), 2)
     assert first.encoded == second.encoded == JPEG
-    assert second.timestamp_s - first.timestamp_s == pytest.approx(second.index - first.index)
+    assert (first.index, first.timestamp_s) == (0, 0)
+    assert second.timestamp_s == pytest.approx(second.index)
 
 
 def test_a_slow_reader_gets_the_newest_frame():

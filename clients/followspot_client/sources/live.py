@@ -46,7 +46,7 @@ class _Drain(threading.Thread):
         self._newest: SourceFrame | Exception | None = None
         self._count = 0
         self._last_timestamp_s = 0.0
-        self._last_arrival = time.monotonic()
+        self._last_arrival: float | None = None
 
     def take(self) -> SourceFrame:
         with self._changed:
@@ -87,7 +87,7 @@ class _Drain(threading.Thread):
                 if self.stopped.is_set():
                     return
                 arrival = time.monotonic()
-                timestamp_s = self._last_timestamp_s + arrival - self._last_arrival
+                timestamp_s = self._last_timestamp_s + arrival - (self._last_arrival or arrival)
                 if frame.timestamp_s is not None:
                     # A camera's clock restarts with each connection; arrival times bridge the gap.
                     if offset_s is None or frame.timestamp_s + offset_s <= self._last_timestamp_s:
@@ -99,5 +99,7 @@ class _Drain(threading.Thread):
 
     def _offer(self, item: SourceFrame | Exception) -> None:
         with self._changed:
-            self._newest = item
+            # The first frame is never replaced: it is the one that a given box is on.
+            if isinstance(item, Exception) or getattr(self._newest, "index", None) != 0:
+                self._newest = item
             self._changed.notify()

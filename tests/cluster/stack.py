@@ -1,6 +1,7 @@
 """The compose stack without containers: HAProxy, two replicas and Valkey, from docker/'s files."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -105,6 +106,10 @@ class Proxy(HttpProcess):
         command = [find_program("haproxy"), "-db", "-f", DOCKER / "haproxy.cfg"]
         super().__init__(command, folder / "haproxy.log", variables)
 
+    def replicas_up(self):
+        latest = dict(re.findall(r"Server (\S+).*? is (UP|DOWN)", self.log.read_text()))
+        return list(latest.values()).count("UP")
+
 
 class Stack:
     def __init__(self, folder, name_server, trackers):
@@ -124,14 +129,7 @@ class Stack:
             if process.child:
                 process.send(signal.SIGCONT)
             process.start()
-        wait_until(self._both_answer)
-
-    def _both_answer(self):
-        lines_before = len(self.proxy.log.read_text().splitlines())
-        for _ in range(4):
-            self.proxy.ready()
-        lines = [line.split() for line in self.proxy.log.read_text().splitlines()[lines_before:]]
-        return len({line[4] for line in lines if line[2:4] == ["GET", "200"]}) == 2
+        wait_until(lambda: self.proxy.replicas_up() == len(self.replicas))
 
     def busiest(self):
         return max(self.replicas, key=Replica.stream_count)

@@ -1,13 +1,14 @@
 const QUALITY = 0.85;
 const canvas = new OffscreenCanvas(1, 1);
-const holder = canvas.getContext("bitmaprenderer");
+const pen = canvas.getContext("2d", { alpha: false });
 
 onmessage = async ({ data: { id, bitmap } }) => {
   try {
-    Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
-    holder.transferFromImageBitmap(bitmap);
+    const { width, height } = bitmap;
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    pen.drawImage(bitmap, 0, 0);
     const jpeg = await canvas.convertToBlob({ type: "image/jpeg", quality: QUALITY });
-    postMessage({ id, jpeg });
+    postMessage({ id, bitmap, jpeg }, [bitmap]);
   } catch (error) {
     postMessage({ id, error: error.message });
   }

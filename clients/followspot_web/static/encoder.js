@@ -6,18 +6,18 @@ export class Encoder {
   #nextId = 0;
 
   constructor() {
-    this.#worker.onmessage = ({ data: { id, jpeg, error } }) => {
+    this.#worker.onmessage = ({ data: { id, error, ...encoded } }) => {
       const { resolve, reject } = this.#jobs.get(id);
       this.#jobs.delete(id);
       if (error) reject(new Error(`A frame could not be encoded: ${error}`));
-      else resolve(jpeg);
+      else resolve(encoded);
     };
   }
 
-  /** An ImageBitmap's JPEG, as a Blob. */
+  /** Gives {bitmap, jpeg}. The ImageBitmap moves to the worker and back, which spares two copies. */
   encode(bitmap) {
     const id = this.#nextId++;
-    this.#worker.postMessage({ id, bitmap });
+    this.#worker.postMessage({ id, bitmap }, [bitmap]);
     return new Promise((resolve, reject) => this.#jobs.set(id, { resolve, reject }));
   }
 }

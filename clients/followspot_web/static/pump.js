@@ -3,8 +3,8 @@
 
 import { Encoder } from "./encoder.js";
 
-const MAX_ENCODING = 3;
-const MAX_UNDER_WAY = 8;
+const MAX_ENCODING = 2;
+const MAX_UNDER_WAY = 6;
 
 const encoder = new Encoder();
 
@@ -80,8 +80,7 @@ export class Pump {
   async #encode(frame, image) {
     this.#encoding++;
     try {
-      frame.bitmap = await createImageBitmap(image);
-      frame.jpeg = await encoder.encode(frame.bitmap);
+      Object.assign(frame, await encoder.encode(await createImageBitmap(image)));
     } finally {
       this.#encoding--;
       this.#regulate();

@@ -85,6 +85,12 @@ def test_one_need_does_not_change_what_another_gets():
     assert whole.pixels.shape == PICTURE.shape
 
 
+@pytest.mark.parametrize("kind", PARTIAL)
+def test_a_whole_decode_equals_opencvs(kind):
+    expected = cv2.imdecode(np.frombuffer(PARTIAL[kind], np.uint8), cv2.IMREAD_ANYCOLOR)
+    np.testing.assert_array_equal(parts(PARTIAL[kind], None)[0].pixels.squeeze(), expected)
+
+
 @pytest.mark.parametrize("jpeg", [by_pillow(progressive=True), sampled("411")], ids=["prog", "411"])
 def test_other_layouts_are_decoded_whole(jpeg):
     (frame,) = parts(jpeg, Region(100, 100, 50, 50, 1))

@@ -20,7 +20,8 @@ def test_no_request_gets_a_500_or_an_undocumented_answer(start_server, mode):
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) >= 15
     for operation in operations:
-        if mode is GenerationMode.POSITIVE or len(operation.body):
+        takes_json = any(body.media_type == "application/json" for body in operation.body)
+        if takes_json or mode is GenerationMode.POSITIVE:  # any bytes are a valid binary body
             exercise(server, operation, mode)
 
 

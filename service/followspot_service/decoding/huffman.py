@@ -12,10 +12,13 @@ from followspot.jit import inlined, kernel
 _PADDING = 512
 _BYTES = "Array(uint8, 1, 'C', readonly=True)"
 
-# A table is looked up by the next _SHORT_BITS bits. Longer codes follow, by 16 bits; canonical
-# codes put them at the top of that range, so that little of it is ever touched.
-_SHORT_BITS = 11
-_LONG_START = 1 << _SHORT_BITS
+# A table has three parts. The first is looked up by the next _SHORT_BITS bits, and steps over one
+# code. The second steps over all the codes in those bits, while fewer than _GROUP_REACH
+# coefficients come before the last. The third has the longer codes, by 16 bits.
+_SHORT_BITS = 12
+_GROUP_REACH = 16
+_GROUPS = 1 << _SHORT_BITS
+_LONG_START = 2 << _SHORT_BITS
 TABLE_SIZE = _LONG_START + (1 << 16)
 # An entry's low byte is the bits to step over. Its high byte is, for DC, how many of those hold
 # the value, and for AC, how many coefficients they cover. An entry of 0 is no code.
@@ -27,6 +30,7 @@ _MAX_DC_BITS = 12
 def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
     """`definition` is the count of codes of each length from 1 to 16, then their symbols."""
     code, position = 0, 16
+    lengths = np.zeros(_GROUPS, np.int64)
     for length in range(1, 17):
         for _ in range(definition[length - 1]):
             run, size = definition[position] >> 4, definition[position] & 15
@@ -36,9 +40,20 @@ def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
             if code < (1 << length):
                 spare = width - length
                 table[start + (code << spare) : start + ((code + 1) << spare)] = entry
+                if length <= _SHORT_BITS:
+                    lengths[code << spare : (code + 1) << spare] = length
             code += 1
             position += 1
         code <<= 1
+    for pattern in range(_GROUPS):
+        used = covered = 0
+        while covered < _GROUP_REACH and used < _SHORT_BITS:
+            rest = (pattern << used) & (_GROUPS - 1)
+            if not 0 < lengths[rest] <= _SHORT_BITS - used:
+                break
+            used += table[rest] & 255
+            covered += table[rest] >> 8
+        table[_GROUPS + pattern] = used | (covered << 8)
 
 
 @kernel(f"uint8[::1]({_BYTES})")
@@ -77,14 +92,6 @@ def _peek(bits: np.ndarray, position: int) -> int:
     return word << (position & uint64(7))
 
 
-@inlined
-def _look_up(steps: np.ndarray, table: int, word: int) -> int:
-    entry = steps[table, word >> uint64(64 - _SHORT_BITS)]
-    if entry == 0:
-        entry = steps[table, uint64(_LONG_START) + (word >> uint64(48))]
-    return uint64(entry)
-
-
 @kernel("boolean(uint8[::1], uint16[:, ::1], int64[::1], int64, int32[:, :, :, ::1])")
 def index_blocks(
     bits: np.ndarray, steps: np.ndarray, channels: np.ndarray, restarts: int, index: np.ndarray
@@ -97,6 +104,8 @@ def index_blocks(
     if limit >= 2**31 - 8 * _PADDING:
         return False
     position, low_byte, eight = uint64(0), uint64(255), uint64(8)
+    # Look-ups stand inline: around a helper with a branch, numba counts references for each code.
+    to_short, to_long, long_codes = uint64(64 - _SHORT_BITS), uint64(48), uint64(_LONG_START)
     values = np.zeros(3, np.int64)
     since_restart = 0
     for row in range(index.shape[0]):
@@ -111,26 +120,29 @@ def index_blocks(
                 dc_table = uint64(2) * channel
                 ac_table = dc_table + uint64(1)
                 word = _peek(bits, position)
-                entry = _look_up(steps, dc_table, word)
+                entry = uint64(steps[dc_table, word >> to_short])
                 if entry == 0:
-                    return False
+                    entry = uint64(steps[dc_table, long_codes + (word >> to_long)])
+                    if entry == 0:
+                        return False
                 size, used = entry >> eight, entry & low_byte
                 mask = np.int64((uint64(1) << size) - uint64(1))
                 difference = np.int64(word >> (uint64(64) - used)) & mask
                 values[channel] += difference - mask * (2 * difference <= mask)
                 position += used
+                word <<= used
                 start, covered = position, uint64(1)
                 while covered < uint64(64):
-                    word = _peek(bits, position)
-                    entry = _look_up(steps, ac_table, word)
+                    part = uint64(_GROUPS if covered < uint64(64 - _GROUP_REACH) else 0)
+                    entry = uint64(steps[ac_table, part + (word >> to_short)])
                     if entry == 0:
-                        return False
+                        entry = uint64(steps[ac_table, long_codes + (word >> to_long)])
+                        if entry == 0:
+                            return False
+                    # Loaded from the old position, so that it need not wait for the look-up.
+                    word = _peek(bits, position) << (entry & low_byte)
                     position += entry & low_byte
                     covered += entry >> eight
-                    if covered < uint64(64):  # the word still holds a second code
-                        entry = _look_up(steps, ac_table, word << (entry & low_byte))
-                        position += entry & low_byte
-                        covered += entry >> eight
                 if position > limit or abs(values[channel]) >= 1 << (_MAX_DC_BITS - 1):
                     return False
                 index[row, column, block, 0] = values[channel]

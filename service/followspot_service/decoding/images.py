@@ -41,7 +41,10 @@ def decode(
         parts = jpeg.decode_parts(needs)
     if parts and all(parts):
         return (width, height), [framed(*part) for part in parts if part]
-    pixels = _decode_file(payload) if header.encoding is Encoding.IMAGE else _raw(header, payload)
+    pixels = jpeg.decode_whole() if jpeg else None
+    if pixels is None:
+        is_file = header.encoding is Encoding.IMAGE
+        pixels = _decode_file(payload) if is_file else _raw(header, payload)
     if header.window:
         _check_window(header.window, pixels, max_pixels)
     whole = framed(pixels, header.window)

@@ -7,6 +7,7 @@ into a small JPEG of their own, which libjpeg-turbo decodes at the scale that is
 
 import math
 import struct
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import cv2
@@ -70,6 +71,13 @@ class Jpeg:
         except ValueError:  # libjpeg is the judge of a file that this pass cannot follow
             return [None] * len(needs)
         return [parts[plan] if plan else None for plan in plans]
+
+    def decode_whole(self) -> np.ndarray | None:
+        """The pixels that OpenCV gives, in about half its time; None leaves the file to OpenCV."""
+        with suppress(ValueError):
+            if self._is_plain():
+                return self._decode(None, 1, None)[0]
+        return None
 
     def _is_plain(self) -> bool:
         """Upright, baseline, and with every channel in the one scan."""

@@ -1,0 +1,197 @@
+"""The service under load on 720p JPEGs, beside a plain FastAPI loop with CSRT."""
+
+import argparse
+import asyncio
+import json
+import math
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import cv2
+import numpy as np
+import uvloop
+import websockets
+from websockets.sync.client import connect
+
+from benchmarks import service_memory, service_windows
+from benchmarks.service_rig import Footage, Served, back_and_forth, footage_720p, serving, to_jpeg
+from followspot_client.windows import cut_window
+from followspot_protocol import FrameHeader, ResultReply, parse_reply
+from followspot_service.workers import usable_cores
+from tests.scenes import CLIPS
+
+CAMERA_FPS = 30
+LIVE_S, LIVE_SETTLING_S = 10, 2
+SOCKET = {"compression": None, "proxy": None, "max_queue": None}
+
+
+class Cost(NamedTuple):
+    """For each frame after the first: the server's CPU time, and the stages that it reported."""
+
+    cpu_ms: float
+    decode_ms: float
+    track_ms: float
+    kilobytes: float
+
+
+def cost_of(server: Served, urls: list[str], footage: list[Footage]) -> Cost:
+    """One frame at a time, so that the stages' wall-clock times overlap with nothing."""
+    cpu_s, replies, sizes = 0.0, [], []
+    for url, (_, (first, *rest)) in zip(urls, footage, strict=True):
+        with connect(url, **SOCKET) as socket:
+            socket.send(first)
+            socket.recv()
+            cpu_s -= server.cpu_s()
+            for message in rest:
+                socket.send(message)
+                replies.append(json.loads(socket.recv()))
+            cpu_s += server.cpu_s()
+        sizes += map(len, rest)
+    decode_ms, track_ms = (
+        np.mean([reply.get("timing_ms", {}).get(stage, math.nan) for reply in replies])
+        for stage in ("decode", "track")
+    )
+    return Cost(1000 * cpu_s / len(replies), decode_ms, track_ms, np.mean(sizes) / 1000)
+
+
+def our_cost(server: Served, footage: list[Footage]) -> Cost:
+    """The median of three runs."""
+    runs = [
+        cost_of(server, [server.open_stream(clip.box) for clip in footage], footage)
+        for _ in range(3)
+    ]
+    return sorted(runs)[1]
+
+
+def baseline_cost(peer_python: str, footage: list[Footage]) -> Cost:
+    with serving(peer_python, str(Path(__file__).with_name("service_baseline.py"))) as server:
+        address = server.url.replace("http", "ws", 1)
+        urls = [f"{address}/stream?box={quote(json.dumps(clip.box))}" for clip in footage]
+        return cost_of(server, urls, footage)
+
+
+def as_windows(server: Served, clip: Footage) -> Footage:
+    """What the client sends when it streams windows. Tracking is repeatable, so they replay."""
+    messages, guide = [], None
+    with connect(server.open_stream(clip.box), **SOCKET) as socket:
+        for jpeg in clip.jpegs:
+            pixels = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+            cut = guide and cut_window(pixels, guide, 1, None)
+            messages.append(FrameHeader(window=cut[1]).pack() + to_jpeg(cut[0]) if cut else jpeg)
+            socket.send(messages[-1])
+            guide = parse_reply(socket.recv())
+            assert isinstance(guide, ResultReply), guide
+    return Footage(clip.box, messages)
+
+
+async def camera(url: str, clip: Footage, start_s: float) -> list[float | None]:
+    """From capture to reply for each frame, or None where it was skipped."""
+    times_s = start_s + np.arange(LIVE_S * CAMERA_FPS) / CAMERA_FPS
+    async with websockets.connect(url, **SOCKET) as socket:
+
+        async def send() -> None:
+            for index, at_s in enumerate(times_s):
+                await asyncio.sleep(at_s - time.perf_counter())
+                header = FrameHeader(timestamp_s=at_s).pack()
+                await socket.send(header + back_and_forth(clip.jpegs, index))
+
+        sending, delays_s = asyncio.create_task(send()), []
+        for at_s in times_s:
+            tracked = json.loads(await socket.recv())["type"] == "result"
+            delays_s.append(time.perf_counter() - at_s if tracked else None)
+        await sending
+    return delays_s[LIVE_SETTLING_S * CAMERA_FPS :]
+
+
+async def live_delays(server: Served, footage: list[Footage], count: int) -> list[float | None]:
+    clips = [footage[index % len(footage)] for index in range(count)]
+    urls = [server.open_stream(clip.box, "live") for clip in clips]
+    starts_s = time.perf_counter() + 0.5 + np.arange(count) / count / CAMERA_FPS
+    cameras = await asyncio.gather(*map(camera, urls, clips, starts_s))
+    return [delay_s for delays_s in cameras for delay_s in delays_s]
+
+
+async def flat_out(server: Served, footage: list[Footage]) -> tuple[float, float]:
+    """Frames a second with all clips at once, and the cores that this sender took for itself."""
+
+    async def feed(clip: Footage) -> int:
+        async with websockets.connect(server.open_stream(clip.box), **SOCKET) as socket:
+            count = 3 * len(clip.jpegs)
+            for index in range(count + 2):  # two frames ahead of the replies
+                if index < count:
+                    await socket.send(back_and_forth(clip.jpegs, index))
+                if index >= 2:
+                    await socket.recv()
+            return count
+
+    started_s, cpu_s = time.perf_counter(), time.process_time()
+    frames = sum(await asyncio.gather(*map(feed, (footage * 6)[:6])))
+    wall_s = time.perf_counter() - started_s
+    return frames / wall_s, (time.process_time() - cpu_s) / wall_s
+
+
+def report_costs(costs: dict[str, Cost], baseline: Cost | None) -> None:
+    print("| 720p JPEGs | Frames/s a core | × baseline | Decode, ms | Track, ms | Own, ms | kB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name, cost in (({"FastAPI loop with CSRT": baseline} if baseline else {}) | costs).items():
+        own_ms = cost.cpu_ms - cost.decode_ms - cost.track_ms
+        ratio = baseline.cpu_ms / cost.cpu_ms if baseline else math.nan
+        cells = f"{1000 / cost.cpu_ms:.0f} | {ratio:.1f} | {cost.decode_ms:.2f} | "
+        cells += f"{cost.track_ms:.2f} | {own_ms:.2f} | {cost.kilobytes:.1f}"
+        print(f"| {name} | {cells.replace('nan', '')} |", flush=True)
+
+
+def report_load(footage: list[Footage], peer_python: str | None) -> None:
+    baseline = baseline_cost(peer_python, footage) if peer_python else None
+    with serving(workers=1) as server:
+        windows = [as_windows(server, clip) for clip in footage]
+        whole = our_cost(server, footage)
+        report_costs({"Whole frames": whole, "Windows": our_cost(server, windows)}, baseline)
+        cameras = math.ceil(2 * 1000 / whole.cpu_ms / CAMERA_FPS)
+        delays_s = uvloop.run(live_delays(server, footage, cameras))
+        for thread in server.process.threads():
+            os.sched_setaffinity(thread.id, {max(os.sched_getaffinity(0))})
+        one_core, _ = uvloop.run(flat_out(server, footage))
+    started_s = time.perf_counter()
+    with serving(workers=2) as server:
+        ready_s = time.perf_counter() - started_s
+        two_cores, sender_cores = uvloop.run(flat_out(server, footage))
+    tracked = np.array([delay_s for delay_s in delays_s if delay_s is not None]) * CAMERA_FPS
+    left = min(usable_cores() - sender_cores, 2)
+    rows = {
+        f"{cameras} live cameras on one worker: median and p99 delay, in frame intervals": (
+            f"{np.median(tracked):.2f}, {np.percentile(tracked, 99):.2f}"
+        ),
+        "Frames that they had skipped": f"{1 - len(tracked) / len(delays_s):.0%}",
+        "Six lossless streams on one core, frames/s": f"{one_core:.0f}",
+        f"On two workers, with {left:.2f} cores left by the sender": (
+            f"{two_cores:.0f} ({two_cores / one_core:.2f}×)"
+        ),
+        "From launch to ready with cached kernels, s": f"{ready_s:.2f}",
+    }
+    print("\n| Under load | |\n|---|--:|")
+    print("\n".join(f"| {name} | {value} |" for name, value in rows.items()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", help="an interpreter with OpenCV contrib and FastAPI")
+    parser.add_argument("--field", type=Path, default=CLIPS / "field", help="annotated clips")
+    parser.add_argument("--frames", type=int, default=120, help="of each clip")
+    parser.add_argument("--windows", action="store_true", help="instead: bytes and AUC of windows")
+    parser.add_argument("--soak", action="store_true", help="instead: memory over a long run")
+    options = parser.parse_args()
+    cv2.setNumThreads(1)
+    if options.windows:
+        service_windows.report(options.field)
+    elif options.soak:
+        service_memory.report()
+    else:
+        report_load(footage_720p(options.field, options.frames), options.peer_python)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,7 +9,8 @@ from followspot.state import within
 
 KEEP_SCORE = 0.3
 REGAIN_SCORE = 0.7
-LOST_AFTER_S = 1.5
+# Not a multiple of a common frame interval, where rounding would decide the frame.
+LOST_AFTER_S = 1.49
 
 
 def probability(log_odds: float) -> float:
@@ -22,7 +23,7 @@ class Presence:
 
     score: float = within(0, 1, default=1.0)
     tracking: bool = True
-    unseen_s: float = 0.0
+    unseen_s: float = within(0, 1e9, default=0.0)
 
     def judge(self, score: float, tick: Tick) -> bool:
         """Take this frame's chance that the box is on the target; say whether it is tracked."""

@@ -21,6 +21,11 @@ def within(low: float, high: float, **options: Any) -> Any:
     return dataclasses.field(metadata={"range": (low, high)}, **options)
 
 
+def zeros(*shape: int, dtype: type = np.float32, low: float = -1e9, high: float = 1e9) -> Any:
+    """An array field that starts as zeros."""
+    return within(low, high, default_factory=lambda: np.zeros(shape, dtype))
+
+
 def derived(**options: Any) -> Any:
     """A field that snapshots leave out: a constant, a scratch buffer or a rebuilt cache."""
     return dataclasses.field(metadata={"derived": True}, **options)
@@ -63,9 +68,9 @@ def _like(template: Any, stored: np.ndarray, path: str) -> Any:
 
 def _leaves(state: Any, prefix: str = "") -> Iterator[tuple[str, Any, dataclasses.Field]]:
     for field in dataclasses.fields(state):
-        value, path = getattr(state, field.name), prefix + field.name
-        if field.metadata.get("derived") or value is None:
+        if field.metadata.get("derived") or (value := getattr(state, field.name)) is None:
             continue
+        path = prefix + field.name
         if dataclasses.is_dataclass(value):
             yield from _leaves(value, f"{path}.")
         elif isinstance(value, list):

@@ -64,8 +64,8 @@ def test_a_stream_moves_with_all_its_frames(start_replica):
     with here.stream() as first:
         replies = first.ask_each(MESSAGES[:5])
         with here.through(start_replica()).stream() as second:
-            assert first.close_code() == 4409
             assert second.ask(MESSAGES[4]) == replies[4]
+            assert first.close_code() == 4409
             replies += second.ask_each(MESSAGES[5:])
     assert boxes_of(replies) == library_boxes(FRAMES[:12])
 

@@ -2,6 +2,7 @@
 
 import time
 from base64 import b64encode
+from socket import SHUT_RDWR
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -109,6 +110,31 @@ def test_a_reconnect_resumes_and_takes_over(server):
             assert second.close_code() == 4409
             assert (remote.state()["next_frame"], remote.state()["connected"]) == (8, True)
     assert boxes_of(replies) == library_boxes(FRAMES[:8])
+
+
+def test_a_connection_that_hangs_up_without_a_word_ends_no_stream(server, monkeypatch):
+    monkeypatch.setattr("followspot_service.api.handshake._SIGN_OF_LIFE_S", 60)
+    remote = Remote.create(server)
+    with remote.stream() as living:
+        living.ask(MESSAGES[0])
+        with remote.stream():
+            pass
+        assert living.ask_each(MESSAGES[1:3])[-1]["frame"] == 2
+        monkeypatch.undo()
+        with remote.stream():
+            assert living.close_code() == 4409
+
+
+def test_a_client_that_drops_with_frames_in_flight_is_no_fault(start_server, capfd):
+    server = start_server()
+    with Remote.create(server).stream() as socket:
+        socket.ask(MESSAGES[0])
+        for message in MESSAGES:
+            socket.send(message)
+        socket.connection.socket.shutdown(SHUT_RDWR)
+    wait_until(lambda: metric(server, "streams") == 0)
+    server.stop()
+    assert capfd.readouterr().err == ""
 
 
 def test_deleting_closes_the_stream(server):

@@ -12,10 +12,13 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import WebSocketRoute
 
 from followspot_protocol import ErrorCode, ErrorReply, ProtocolError, TargetSpec, TrackerList
 from followspot_service.api import sessions
+from followspot_service.api.context import ready_service
 from followspot_service.api.guard import Guard, allowed_origins
+from followspot_service.api.handshake import Handshake
 from followspot_service.api.responses import respond_to_error
 from followspot_service.service import Service
 from followspot_web import STATIC_DIR
@@ -66,8 +69,7 @@ async def metrics(request: Request) -> Response:
 @router.get("/trackers")
 async def trackers(request: Request) -> TrackerList:
     """The trackers, the schemas of their settings, and this server's limits."""
-    service: Service = request.app.state.service
-    await service.compiled.wait()
+    service = await ready_service(request)
     return await asyncio.to_thread(lambda: service.catalogue)
 
 
@@ -100,6 +102,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(sessions.router)
     app.include_router(router)
+    app.router.routes.append(WebSocketRoute("/sessions/{session_id}/stream", Handshake()))
     app.mount("/static", StaticFiles(directory=STATIC_DIR))
     for kind in (ValueError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, respond_to_error)

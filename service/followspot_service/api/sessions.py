@@ -3,8 +3,7 @@
 import secrets
 from typing import Any
 
-from fastapi import APIRouter, Request, Response, WebSocket
-from fastapi.requests import HTTPConnection
+from fastapi import APIRouter, Request, Response
 
 from followspot_protocol import (
     AckReply,
@@ -28,15 +27,14 @@ from followspot_protocol import (
     SessionState,
 )
 from followspot_service.api import bodies
-from followspot_service.api.responses import respond, respond_to_error
-from followspot_service.api.stream import Stream
+from followspot_service.api.context import ready_service, stream_url
+from followspot_service.api.responses import respond
 from followspot_service.ownership.calls import Call, Outcome
 from followspot_service.service import Service
 
 router = APIRouter(prefix="/sessions", tags=["sessions"])
 
 _OCTETS = "application/octet-stream"
-_SUBPROTOCOL = "followspot"
 
 
 @router.post(
@@ -141,39 +139,10 @@ async def inspect_target(request: Request, session_id: str, target: int) -> Resp
     return await _command(request, session_id, InspectTarget(target=target))
 
 
-@router.websocket("/{session_id}/stream")
-async def stream(socket: WebSocket, session_id: str) -> None:
-    receive, send = socket.receive, socket.send
-    try:
-        mode = socket.query_params.get("mode", "lossless")
-        if mode != "lossless" and mode != "live":
-            raise ProtocolError(ErrorCode.BAD_REQUEST, "mode is 'lossless' or 'live'")
-        await receive()  # the connect event
-        held = await (await _ready(socket)).replica.take_over(session_id)
-    except Exception as error:
-        await (await respond_to_error(socket, error))(socket.scope, receive, send)
-        return
-    subprotocol = _SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None
-    await Stream(held, _stream_url(socket, session_id), receive, send).run(mode, subprotocol)
-
-
-async def _ready(connection: HTTPConnection) -> Service:
-    """A call that comes early waits, which is simpler for its caller than a retry."""
-    service: Service = connection.app.state.service
-    await service.compiled.wait()
-    return service
-
-
-def _stream_url(connection: HTTPConnection, session_id: str) -> str:
-    base = connection.base_url
-    scheme = "wss" if base.is_secure else "ws"
-    return f"{base.replace(scheme=scheme)}sessions/{session_id}/stream"
-
-
 async def _create(request: Request, source: CreateSession | bytes) -> Response:
-    held = await (await _ready(request)).replica.create(source)
+    held = await (await ready_service(request)).replica.create(source)
     session_id = held.lease.session_id
-    state = held.session.state(session_id, _stream_url(request, session_id), connected=False)
+    state = held.session.state(session_id, stream_url(request, session_id), connected=False)
     response = respond(request.scope, Outcome(state.model_dump_json().encode()), 201)
     response.headers["Location"] = f"/sessions/{session_id}"
     return response
@@ -189,9 +158,11 @@ async def _command(
     request: Request, session_id: str, command: Command, status: int = 200
 ) -> Response:
     body = command.model_dump_json().encode()
-    call = Call("command", session_id, _stream_url(request, session_id), body)
+    call = Call("command", session_id, stream_url(request, session_id), body)
     return await _perform(request, call, status=status)
 
 
 async def _perform(request: Request, call: Call, **success: Any) -> Response:
-    return respond(request.scope, await (await _ready(request)).replica.perform(call), **success)
+    return respond(
+        request.scope, await (await ready_service(request)).replica.perform(call), **success
+    )

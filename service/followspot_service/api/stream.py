@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from time import perf_counter
 
-from starlette.types import Receive, Send
+from starlette.types import Message, Receive, Send
 
-from followspot_protocol import CloseCode, Mode
+from followspot_protocol import CloseCode
 from followspot_service.ownership.held import HeldSession, Moved
 from followspot_service.refusals import Answer
 from followspot_service.sessions.backlog import Backlog
@@ -23,22 +23,29 @@ class _Ended(Exception):
     """The client went away, or the session did."""
 
 
-class Stream:
-    """Speaks ASGI directly: this is the path that every frame takes."""
+async def close_socket(send: Send, code: int) -> None:
+    reason = code.name.lower() if isinstance(code, CloseCode) else ""
+    closing = send({"type": "websocket.close", "code": int(code), "reason": reason})
+    with suppress(OSError, RuntimeError, TimeoutError):  # already closed, or not reading
+        await asyncio.wait_for(closing, _CLOSE_TIMEOUT_S)
 
-    def __init__(self, held: HeldSession, url: str, receive: Receive, send: Send) -> None:
+
+class Stream:
+    """`first` is the socket's first event, which the handshake has begun to wait for."""
+
+    def __init__(
+        self, held: HeldSession, url: str, first: Awaitable[Message], receive: Receive, send: Send
+    ) -> None:
         self._held, self._url, self._receive, self._send = held, url, receive, send
+        self._first: Awaitable[Message] | None = first
         self._around = held.session.around
         self._ended = held.attach()
 
-    async def run(self, mode: Mode, subprotocol: str | None) -> None:
-        self._held.share.live = mode == "live"
-        log.info("stream opened", extra=self._held.tag | {"mode": mode})
-        tasks = []
+    async def run(self, live: bool) -> None:
+        self._held.share.live = live
+        log.info("stream opened", extra=self._held.tag | {"live": live})
+        tasks = [*map(asyncio.create_task, self._live_loops() if live else [self._answer_each()])]
         try:
-            await self._send({"type": "websocket.accept", "subprotocol": subprotocol})
-            loops = self._live_loops() if mode == "live" else [self._answer_each()]
-            tasks = [asyncio.create_task(loop) for loop in loops]
             await asyncio.wait([self._ended, *tasks], return_when=asyncio.FIRST_COMPLETED)
         finally:
             # With the turn in hand no task is in the middle of work on the session.
@@ -56,10 +63,7 @@ class Stream:
                 code = code or _INTERNAL_ERROR
         log.info("stream closed", extra=self._held.tag | {"code": code})
         if code:
-            reason = code.name.lower() if isinstance(code, CloseCode) else ""
-            closing = self._send({"type": "websocket.close", "code": int(code), "reason": reason})
-            with suppress(OSError, RuntimeError, TimeoutError):  # already closed, or not reading
-                await asyncio.wait_for(closing, _CLOSE_TIMEOUT_S)
+            await close_socket(self._send, code)
 
     async def _answer_each(self) -> None:
         """Lossless mode. Uvicorn reads one message ahead and no more, which holds a sender back."""
@@ -110,7 +114,8 @@ class Stream:
             raise _Ended
 
     async def _next_message(self) -> bytes | str:
-        event = await self._receive()
+        event = await (self._first or self._receive())
+        self._first = None
         if event["type"] != "websocket.receive":
             raise _Ended
         frame = event.get("bytes")

@@ -81,9 +81,14 @@ class Replica:
                 await asyncio.sleep(_RETRY_PAUSE_S)
         raise ProtocolError(ErrorCode.OWNER_UNAVAILABLE, "the session's replica does not answer")
 
+    async def is_contested(self, session_id: str) -> bool:
+        """Whether a new stream could end another one."""
+        owner = await self._claim(session_id, verify=True)
+        return isinstance(owner, str) or owner.stream is not None
+
     async def take_over(self, session_id: str) -> HeldSession:
         """Own a session, for its stream. A living owner is first asked to save it."""
-        owner = await self._claim(session_id, verify=True)
+        owner = await self._claim(session_id)
         if isinstance(owner, HeldSession) and owner.releasing:
             async with owner.turn:
                 pass

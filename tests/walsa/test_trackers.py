@@ -2,6 +2,7 @@
 
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
@@ -131,7 +132,7 @@ def test_motion_carries_across_a_gap_in_time():
 
 
 def test_the_box_follows_size_and_shape():
-    sides = np.geomspace((30, 30), (120, 80), 90)
+    sides = np.geomspace((30, 30), (120, 80), 50)
     boxes = [Box.around(160, 120, *size) for size in (*sides, *sides[::-1])]
     background = backdrop()
     tracker = started(paste(background, boxes[0]), boxes[0])
@@ -144,7 +145,7 @@ def test_extreme_stored_values_are_refused_or_harmless(name, settings):
     identity, arrays = snapshot.unpack(tracker.snapshot())
     accepted = 0
     for path in [path for path in arrays if path.startswith("model.")]:
-        for value in (-4, 0, 2, 1e3, 1e6, 1e15):
+        for value in (-4, 0, 2, 10**3, 10**6, 10**15):
             altered = np.full(arrays[path].shape, value).astype(arrays[path].dtype)
             try:
                 twin = followspot.restore(snapshot.pack(identity, arrays | {path: altered}))
@@ -155,3 +156,11 @@ def test_extreme_stored_values_are_refused_or_harmless(name, settings):
                 result = twin.update(frame)
             assert np.isfinite((*result.box, result.score)).all(), (path, value)
     assert accepted > 20
+
+
+@variants
+def test_a_plain_target_is_followed_by_its_outline(name, settings):
+    boxes = [Box(60 + 2 * index, 80 + index, 24, 30) for index in range(12)]
+    frames = [cv2.rectangle(np.zeros((240, 320), np.uint8), box, 255, -1) for box in boxes]
+    tracker = started(frames[0], boxes[0], name, **settings)
+    assert [tracker.update(frame) for frame in frames[1:]][-1].box.iou(boxes[-1]) > 0.7

@@ -20,10 +20,14 @@ def centred(box: Box) -> np.ndarray:
 
 
 class FeatureMap(NamedTuple):
-    """Features, float32 (rows, columns, channels), on an even grid over `area`."""
+    """Features, float32 (rows, columns, channels), on an even grid over `area`.
+
+    Its views take in `span` times the sides of their boxes.
+    """
 
     values: np.ndarray
     area: Box
+    span: float = 1.0
 
     def views(self, boxes_cxcywh: np.ndarray, side: int) -> np.ndarray:
         """Bilinear samples, (count, side, side, channels). The map's edges are repeated."""
@@ -31,7 +35,9 @@ class FeatureMap(NamedTuple):
         if min(rows, columns) < 2:
             raise ValueError("a feature map needs two rows and two columns")
         x, y, w, h = self.area
-        on_grid = (boxes_cxcywh - (x, y, 0, 0)) * ((columns / w, rows / h) * 2)
+        across, down = columns / w, rows / h
+        to_grid = across, down, across * self.span, down * self.span
+        on_grid = (boxes_cxcywh - (x, y, 0, 0)) * to_grid
         views = np.empty((len(on_grid), side, side, channels), np.float32)
         scratch = np.empty((2, side), np.uint64), np.empty((2, side), np.float32)
         _resample(self.values, on_grid, *scratch, views)

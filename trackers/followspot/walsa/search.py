@@ -19,15 +19,17 @@ from followspot.walsa.screen import CELLS, Screen
 from followspot.walsa.settings import WalsaSettings
 
 _MATCH_SLOPE, _EVEN_MATCH = 6.0, 0.4
+_PLAIN_CONTRAST, _PLAIN_SPAN = 0.15, 1.4
 
 _WINDOW_WH = (4 * CELLS, 4 * CELLS)
 _PARTICLE_SPREAD = 0.015  # of the box's sides, around a peak
+_GROWTH_RATE, _GROWTH_NOISE = 0.2, 0.01
 _ASPECT_PULL = 0.02
 _SCREEN_INTERVAL_FRAMES = 2
 
 # Log-odds of being on the target: with the usual evidence, and for each factor of e in it.
 _ODDS_AS_USUAL, _ODDS_SLOPES = 3.3, np.array((1.35, 3.0))
-_USUAL_RATE, _DOUBTED_USUAL_RATE = 0.03, 0.015
+_USUAL_RATE = 0.03
 _FIRST_USUAL = (0.7, 0.5)
 
 
@@ -69,11 +71,11 @@ class Search(Protocol):
     def predict(self, box: Box, steps: float) -> Box:
         """Where to look, `steps` frame intervals after the target was in `box`."""
 
-    def accept(self, sighting: Sighting, step_xy: np.ndarray | None) -> None:
-        """Learn from a sighting. `step_xy` is the motion in one interval, if it was seen."""
+    def accept(self, sighting: Sighting, last: Box | None, steps: float) -> None:
+        """Learn from a sighting. `last` is the box `steps` intervals ago, if it was tracked."""
 
-    def doubt(self, followed: Sighting | None) -> None:
-        """Note a frame without the target; `followed` is a weak match that the box stays on."""
+    def doubt(self) -> None:
+        """Note a frame without the target."""
 
     def rebuild(self) -> None:
         """Restore what snapshots leave out."""
@@ -81,16 +83,24 @@ class Search(Protocol):
 
 @dataclass
 class ExhaustiveSearch(Search):
-    """As printed: Brownian motion, every particle coded, and the best one wins (eq. 12). No state."""
+    """As printed: Brownian motion, every particle coded, and the best one wins (eq. 12).
+
+    Attributes:
+        span: a view's sides, in boxes. It is 1 unless the target is plain.
+    """
 
     features: ClassVar[Features] = "intensity"
     settings: WalsaSettings = derived()
+    span: float = within(1, _PLAIN_SPAN, default=1.0)
 
     def area(self, box: Box) -> tuple[Box, tuple[int, int]]:
         return self._area(box, self.settings.position_sigma_px)
 
     def start(self, picture: Picture, box: Box) -> FeatureMap:
-        return intensity_map(picture, *self.area(box))
+        # Unit-length patches of a plain target match any plain area, so take in its outline too.
+        inner, outer = (picture.crop_grey(box.grown(f), (32, 32)).std() for f in (0.8, _PLAIN_SPAN))
+        self.span = _PLAIN_SPAN if inner < _PLAIN_CONTRAST * outer else 1.0
+        return self._features(picture, box, self.settings.position_sigma_px)
 
     def look(
         self,
@@ -101,7 +111,7 @@ class ExhaustiveSearch(Search):
         random: np.random.Generator,
     ) -> Sighting:
         spread = self.settings.position_sigma_px * math.sqrt(steps)
-        features = intensity_map(picture, *self._area(box, spread))
+        features = self._features(picture, box, spread)
         boxes = particles.draw(box, (spread, spread), self.settings, random)
         ratings = appearance.rate(features, boxes)
         best = ratings.scores.argmax()
@@ -115,17 +125,21 @@ class ExhaustiveSearch(Search):
     def predict(self, box: Box, steps: float) -> Box:
         return box
 
-    def accept(self, sighting: Sighting, step_xy: np.ndarray | None) -> None:
+    def accept(self, sighting: Sighting, last: Box | None, steps: float) -> None:
         pass
 
-    def doubt(self, followed: Sighting | None) -> None:
+    def doubt(self) -> None:
         pass
 
     def rebuild(self) -> None:
         pass
 
+    def _features(self, picture: Picture, box: Box, spread: float) -> FeatureMap:
+        return intensity_map(picture, *self._area(box, spread))._replace(span=self.span)
+
     def _area(self, box: Box, spread: float) -> tuple[Box, tuple[int, int]]:
         """All particles with their context regions, in at most 48 samples for a box's side."""
+        box = box.grown(self.span)
         span = 2.6 if self.settings.has_background_atoms else 1.1 * CONTEXT_SPAN
         width, height = (math.ceil(span * side + 8 * spread) for side in box[2:])
         left, top, _, _ = Box.around(*box.center_xy, width, height)
@@ -140,6 +154,7 @@ class ScreenedSearch(Search):
 
     Attributes:
         step_xy: the target's motion in one frame interval.
+        growth: the logarithm of its growth in one frame interval.
         usual: the running likeness and peak height, which new ones are judged against.
     """
 
@@ -147,6 +162,7 @@ class ScreenedSearch(Search):
     settings: WalsaSettings = derived()
     screen: Screen = field(default_factory=Screen)
     step_xy: np.ndarray = within(-1e7, 1e7, default_factory=lambda: np.zeros(2))
+    growth: float = within(-0.1, 0.1, default=0.0)
     usual: np.ndarray = within(1e-4, 1e3, default_factory=lambda: np.ones(2))
     first_aspect: float = within(1e-6, 1e6, default=1.0)
     accepted: int = within(0, 2**62, default=0)
@@ -166,7 +182,10 @@ class ScreenedSearch(Search):
 
     def predict(self, box: Box, steps: float) -> Box:
         """Half of the first interval's motion, as a hedge against a turn, and all of the rest."""
-        return box.moved(*(self.step_xy * max(steps / 2, steps - 0.5)))
+        moved = box.moved(*(self.step_xy * max(steps / 2, steps - 0.5)))
+        # Slow growth is mostly noise, and feeding it back makes the size swing.
+        zoom = self.growth - min(max(self.growth, -_GROWTH_NOISE), _GROWTH_NOISE)
+        return moved.grown(math.exp(zoom * min(steps, 4)))
 
     def look(
         self,
@@ -190,29 +209,27 @@ class ScreenedSearch(Search):
         aligned = self.settings.scoring == "aligned"
         likeness = scores.max() if aligned else appearance.likeness(features, found)
         evidence = _as_evidence(likeness, peak.height)
-        shortfall = np.log(np.minimum(evidence / self.usual, 1.2))
-        log_odds = _ODDS_AS_USUAL + float(shortfall @ _ODDS_SLOPES)
+        change = np.log(np.minimum(evidence / self.usual, 1.2))
+        log_odds = _ODDS_AS_USUAL + float(change @ _ODDS_SLOPES)
         return Sighting(found, features, patch_weights[scores.argmax()], evidence, log_odds)
 
-    def accept(self, sighting: Sighting, step_xy: np.ndarray | None) -> None:
+    def accept(self, sighting: Sighting, last: Box | None, steps: float) -> None:
         self.accepted += 1
-        self._expect(sighting.evidence, max(_USUAL_RATE, 1 / self.accepted))
-        if step_xy is not None:
+        self.usual = _as_evidence(*(self.usual + _USUAL_RATE * (sighting.evidence - self.usual)))
+        if last is not None:
+            step_xy = np.subtract(sighting.box.center_xy, last.center_xy) / steps
+            growth = math.log(sighting.box.mean_side / last.mean_side) / steps
+            self.growth += _GROWTH_RATE * (min(max(growth, -0.1), 0.1) - self.growth)
             self.step_xy += 0.5 * (step_xy - self.step_xy)
         if self.accepted % _SCREEN_INTERVAL_FRAMES == 0:
             self.screen.learn(sighting.features, sighting.box)
 
-    def doubt(self, followed: Sighting | None) -> None:
+    def doubt(self) -> None:
         self.step_xy *= 0.9
-        # A weak match that lasts may be the target with a new look.
-        if followed is not None:
-            self._expect(followed.evidence, _DOUBTED_USUAL_RATE)
+        self.growth = 0.0
 
     def rebuild(self) -> None:
         self.screen.rebuild()
-
-    def _expect(self, evidence: np.ndarray, rate: float) -> None:
-        self.usual = _as_evidence(*(self.usual + rate * (evidence - self.usual)))
 
     def _towards_first_aspect(self, box: Box) -> Box:
         """Left alone, the shape wanders while the target turns."""

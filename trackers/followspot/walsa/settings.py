@@ -56,7 +56,8 @@ class WalsaSettings(ParticleSettings):
     """`paper` takes its defaults from the paper, and moves and learns whatever the status."""
     search: Literal["screened", "exhaustive"] = "screened"
     """`screened` codes a few particles, on gradients and colour, at the peaks of a linear
-    template. `exhaustive` codes all particles, on grey levels, around the last box."""
+    template. `exhaustive` codes all particles, on grey levels, around the last box, and needs
+    hundreds of them."""
     particles: _Particles = 16
     scale_sigma: _ScaleSigma = 0.03
     aspect_sigma: _AspectSigma = 0.02

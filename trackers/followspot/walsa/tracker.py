@@ -74,9 +74,9 @@ class PatchTracker(Tracker[SettingsT, Model]):
             best = max(near, self._look_afar(picture, random), key=lambda seen: seen.log_odds)
         model.patch_weights = best.patch_weights.reshape(3, 3)
         if not (presence.judge(probability(best.log_odds), tick) or as_printed):
+            search.doubt()
             return self._guess(near, predicted)
-        step_xy = np.subtract(best.box.center_xy, last.center_xy) / tick.steps
-        search.accept(best, step_xy if was_tracking else None)
+        search.accept(best, last if was_tracking else None, tick.steps)
         model.appearance.learn(picture, best.features, best.box, random)
         return best.box
 
@@ -84,7 +84,7 @@ class PatchTracker(Tracker[SettingsT, Model]):
         """One look at a random place, further away the longer the target has been missing."""
         last, search = self.track.box, self.model.search
         windows = 0.5 + _REACH_WINDOWS_PER_S * self.track.presence.unseen_s
-        reach = abs(windows) * search.area(last)[0].mean_side
+        reach = windows * search.area(last)[0].mean_side
         center = np.array(last.center_xy)
         x, y = random.uniform(*np.clip((center - reach, center + reach), 0, picture.size_wh))
         far = search.look(picture, Box.around(x, y, *last[2:]), self.model.appearance, 1.0, random)
@@ -92,12 +92,12 @@ class PatchTracker(Tracker[SettingsT, Model]):
 
     def _guess(self, near: Sighting, predicted: Box) -> Box:
         """Where a target that is not tracked probably is."""
-        last, lost = self.track.box, self.track.presence.status is Status.LOST
-        follow = not lost and near.log_odds > _FOLLOW_LOG_ODDS
-        self.model.search.doubt(near if follow else None)
-        if follow:
+        last = self.track.box
+        if self.track.presence.status is Status.LOST:
+            return last
+        if near.log_odds > _FOLLOW_LOG_ODDS:
             return Box.around(*near.box.center_xy, last.w, last.h)
-        return last if lost else predicted
+        return predicted
 
 
 class WalsaTracker(PatchTracker[WalsaSettings]):

@@ -9,14 +9,21 @@ from functools import cache
 import cv2
 import numpy as np
 
-from followspot.features.cells import cell_means, integrate, standardise_roots
+from followspot.features.cells import (
+    BLOCK_PX,
+    cell_means,
+    integrate_edges,
+    integrate_votes,
+    standardise_roots,
+)
 from followspot.sparse.omp import row_lengths
 from followspot.sparse.products import inner_products
 
 _CONVERSIONS = {"hsv": cv2.COLOR_BGR2HSV_FULL, "rgb": cv2.COLOR_BGR2RGB, "lab": cv2.COLOR_BGR2Lab}
 COLOUR_SPACES = tuple(_CONVERSIONS)
 
-_FLAT = 0.01
+_FLAT = 0.005
+_NOISE_CONTRAST = 4.0  # grey levels
 _ORIENTATIONS = 9
 
 
@@ -39,12 +46,19 @@ class BoxFeature(ABC):
 class ColourHistograms(BoxFeature):
     """A histogram of each of a colour space's three channels, in each cell."""
 
-    def __init__(self, space: str, cells: int, bins: int) -> None:
+    def __init__(self, space: str, cells: int, bins: int, inset: float = 0.0) -> None:
+        """`inset` is the share of each side left out at either end, where background shows."""
         super().__init__(cells, 3 * bins)
-        self._space, self._bins = space, bins
+        self._space, self._bins, self._inset = space, bins, inset
+
+    def describe(self, integral: np.ndarray, boxes_xywh: np.ndarray) -> np.ndarray:
+        corners, sizes = boxes_xywh[:, :2], boxes_xywh[:, 2:]
+        margins = self._inset * sizes
+        inner = np.concatenate((corners + margins, sizes - 2 * margins), axis=1)
+        return super().describe(integral, inner)
 
     def integrate(self, bgr: np.ndarray) -> np.ndarray:
-        colours = cv2.cvtColor(bgr, _CONVERSIONS[self._space])
+        colours = cv2.cvtColor(_blocks(bgr), _CONVERSIONS[self._space])
         positions = colours.transpose(2, 0, 1).astype(np.float32, order="C")
         strengths = np.ones_like(positions)
         if self._space == "hsv":
@@ -54,7 +68,7 @@ class ColourHistograms(BoxFeature):
             positions[1:] *= (self._bins - 1) / 255
         else:
             positions *= (self._bins - 1) / 255
-        return integrate(positions, strengths, self._bins)
+        return integrate_votes(positions, strengths, self._bins, pool=1)
 
 
 class Hog(BoxFeature):
@@ -68,7 +82,7 @@ class Hog(BoxFeature):
         magnitude, angle = cv2.cartToPolar(across, down)
         half_turns = angle * np.float32(1 / np.pi)
         positions = (half_turns - np.floor(half_turns)) * np.float32(_ORIENTATIONS)
-        return integrate(positions[None], magnitude[None], _ORIENTATIONS)
+        return integrate_votes(positions[None], magnitude[None], _ORIENTATIONS, BLOCK_PX)
 
 
 class PooledHaar(BoxFeature):
@@ -78,10 +92,7 @@ class PooledHaar(BoxFeature):
         super().__init__(cells, 8)
 
     def integrate(self, bgr: np.ndarray) -> np.ndarray:
-        across, down = _edge_responses(bgr)
-        diagonal = np.float32(0.5**0.5)
-        responses = np.stack((across, down, diagonal * (across + down), diagonal * (across - down)))
-        return integrate((responses < 0).astype(np.float32), np.abs(responses), 2)
+        return integrate_edges(*_edge_responses(bgr))
 
 
 class RectangleHaar(BoxFeature):
@@ -94,11 +105,17 @@ class RectangleHaar(BoxFeature):
 
     def integrate(self, bgr: np.ndarray) -> np.ndarray:
         grey = _grey(bgr)[None]
-        return integrate(np.zeros_like(grey), grey - grey.mean(), 1)
+        return integrate_votes(np.zeros_like(grey), grey - grey.mean(), 1, BLOCK_PX)
 
     def describe(self, integral: np.ndarray, boxes_xywh: np.ndarray) -> np.ndarray:
         responses = inner_products(cell_means(integral, boxes_xywh, self.cells), self._patterns)
         return responses / np.maximum(row_lengths(responses), 1)[:, None]
+
+
+def _blocks(bgr: np.ndarray) -> np.ndarray:
+    rows, columns = bgr.shape[0] // BLOCK_PX, bgr.shape[1] // BLOCK_PX
+    whole = bgr[: rows * BLOCK_PX, : columns * BLOCK_PX]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _grey(bgr: np.ndarray) -> np.ndarray:
@@ -106,8 +123,13 @@ def _grey(bgr: np.ndarray) -> np.ndarray:
 
 
 def _edge_responses(bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Differences across and down, relative to the contrast nearby so that glare does not rule."""
     grey = _grey(bgr)
-    return cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1), cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1)
+    across = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
+    down = cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1)
+    contrast = cv2.blur(np.abs(across) + np.abs(down), (9, 9)) + _NOISE_CONTRAST
+    gain = 10 / contrast
+    return across * gain, down * gain
 
 
 @cache

@@ -1,5 +1,7 @@
 """Integral histograms, and their means over a grid of cells in any number of boxes."""
 
+import math
+
 import numpy as np
 from numba import uint64
 
@@ -9,35 +11,67 @@ BLOCK_PX = 2
 """The side of the squares of pixels that an integral histogram counts together."""
 
 
-def integrate(positions: np.ndarray, strengths: np.ndarray, bins: int) -> np.ndarray:
-    """Sum votes into an integral histogram, float32 (block rows + 1, block columns + 1, channels).
+def integrate_votes(
+    positions: np.ndarray, strengths: np.ndarray, bins: int, pool: int
+) -> np.ndarray:
+    """An integral histogram, float32 (block rows + 1, block columns + 1, planes × bins).
 
     Args:
         positions: float32 (planes, rows, columns), from 0 to `bins`. A vote is shared between
             the two nearest bins, and the last bin's upper neighbour is the first.
         strengths: the votes, of the same shape.
-        bins: for each plane, so that there are planes × bins channels.
+        pool: votes along a block's side: `BLOCK_PX`, or 1 if there is one for each block.
     """
     planes, rows, columns = positions.shape
-    shape = rows // BLOCK_PX + 1, columns // BLOCK_PX + 1, planes * bins
-    integral = np.zeros(shape, np.float32)
-    _vote(positions, strengths, bins, integral)
-    _accumulate(integral.reshape(len(integral), -1), shape[2])
-    return integral
+    blocks = np.zeros((rows // pool + 1, columns // pool + 1, planes * bins), np.float32)
+    _vote(positions, strengths, bins, pool, blocks)
+    _accumulate(blocks.reshape(len(blocks), -1), blocks.shape[2])
+    return blocks
 
 
-@kernel("void(f4[:, :, ::1], f4[:, :, ::1], i8, f4[:, :, ::1])")
-def _vote(positions: np.ndarray, strengths: np.ndarray, bins: int, blocks: np.ndarray) -> None:
-    for y in range((blocks.shape[0] - 1) * BLOCK_PX):
+def integrate_edges(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """As `integrate_votes`, for the positive part of the response along each of 8 directions."""
+    rows, columns = across.shape
+    blocks = np.zeros((rows // BLOCK_PX + 1, columns // BLOCK_PX + 1, 8), np.float32)
+    _vote_edges(across, down, blocks)
+    _accumulate(blocks.reshape(len(blocks), -1), blocks.shape[2])
+    return blocks
+
+
+@kernel("void(f4[:, :, ::1], f4[:, :, ::1], i8, i8, f4[:, :, ::1])")
+def _vote(
+    positions: np.ndarray, strengths: np.ndarray, bins: int, pool: int, blocks: np.ndarray
+) -> None:
+    for y in range((blocks.shape[0] - 1) * pool):
+        row = uint64(y // pool + 1)
         for plane in range(positions.shape[0]):
-            for x in range((blocks.shape[1] - 1) * BLOCK_PX):
-                position, strength = positions[plane, y, x], strengths[plane, y, x]
-                lower = max(min(int(position), bins - 1), 0)
-                upper = lower + 1 if lower + 1 < bins else 0
-                share = strength * (position - np.float32(lower))
-                row, column = uint64(y // BLOCK_PX + 1), uint64(x // BLOCK_PX + 1)
-                blocks[row, column, uint64(plane * bins + lower)] += strength - share
-                blocks[row, column, uint64(plane * bins + upper)] += share
+            for first in range(pool):
+                for block in range(blocks.shape[1] - 1):
+                    x, column = uint64(block * pool + first), uint64(block + 1)
+                    position, strength = positions[plane, y, x], strengths[plane, y, x]
+                    lower = max(min(int(position), bins - 1), 0)
+                    upper = lower + 1 if lower + 1 < bins else 0
+                    share = strength * (position - np.float32(lower))
+                    blocks[row, column, uint64(plane * bins + lower)] += strength - share
+                    blocks[row, column, uint64(plane * bins + upper)] += share
+
+
+@kernel("void(f4[:, ::1], f4[:, ::1], f4[:, :, ::1])")
+def _vote_edges(across: np.ndarray, down: np.ndarray, blocks: np.ndarray) -> None:
+    half = np.float32(0.5)
+    for row in range(blocks.shape[0] - 1):
+        for direction in range(4):
+            cos = np.float32(math.cos(direction * math.pi / 4))
+            sin = np.float32(math.sin(direction * math.pi / 4))
+            for column in range(blocks.shape[1] - 1):
+                total = size = np.float32(0)
+                for pixel in range(BLOCK_PX * BLOCK_PX):
+                    y = uint64(BLOCK_PX * row + pixel // BLOCK_PX)
+                    x = uint64(BLOCK_PX * column + pixel % BLOCK_PX)
+                    response = cos * across[y, x] + sin * down[y, x]
+                    total, size = total + response, size + abs(response)
+                blocks[row + 1, column + 1, direction] = half * (size + total)
+                blocks[row + 1, column + 1, direction + 4] = half * (size - total)
 
 
 @kernel("void(f4[:, ::1], u8)")

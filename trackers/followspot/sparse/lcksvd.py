@@ -19,10 +19,15 @@ _TWIN_COSINE = 0.995
 
 
 class Sweep(NamedTuple):
-    """The samples' codes after a sweep, and the objective that they reach."""
+    """Attributes:
+    codes: of the samples, after the sweep.
+    objective: what the codes reached, before any atom was replaced.
+    sources: for each atom, the sample that replaced it, or −1.
+    """
 
     codes: Codes
     objective: float
+    sources: np.ndarray
 
 
 def stack(
@@ -44,7 +49,8 @@ def sweep(
 ) -> Sweep:
     """One iteration: code every stacked sample, then improve each stacked atom in place.
 
-    An atom that no sample uses becomes the worst served sample of its class.
+    An atom keeps its class: if it is unused, or serves other classes more than its own, it
+    becomes the worst served sample of its own.
     """
     gram = inner_products(atoms, atoms)
     correlations = inner_products(stacked, atoms)
@@ -55,13 +61,17 @@ def sweep(
     ends = np.cumsum(np.bincount(codes.atoms.ravel(), minlength=len(atoms)))
     _improve_atoms(atoms, left, codes.coefficients, places, ends, np.empty_like(atoms[0]))
     errors = row_lengths(left) ** 2
-    idle = np.bincount(codes.atoms.ravel(), np.abs(codes.coefficients).ravel(), len(atoms)) == 0
+    own = atom_classes[codes.atoms] == classes[:, None]
+    service = np.where(own, 1, -1) * codes.coefficients**2
+    idle = np.bincount(codes.atoms.ravel(), service.ravel(), len(atoms)) <= 0
+    sources = np.full(len(atoms), -1)
     for label in set(atom_classes[idle].tolist()):
         members = np.flatnonzero(classes == label)
-        vacant = np.flatnonzero(idle & (atom_classes == label))[: len(members)]
-        worst = stacked[members[np.argsort(-errors[members], kind="stable")[: len(vacant)]]]
-        atoms[vacant] = worst / row_lengths(worst)[:, None]
-    return Sweep(codes, float(errors.sum()))
+        worst_first = members[np.argsort(-errors[members], kind="stable")]
+        vacant = idle & (atom_classes == label)
+        sources[vacant] = np.resize(worst_first, np.count_nonzero(vacant))
+    atoms[idle] = stacked[sources[idle]] / row_lengths(stacked[sources[idle]])[:, None]
+    return Sweep(codes, float(errors.sum()), sources)
 
 
 @kernel("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8[::1], i8[::1], f4[::1])")

@@ -1,17 +1,19 @@
 """A dictionary [target, background, noise] for one feature (eq. 1), learned by LC-KSVD."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from followspot.sparse import lcksvd
-from followspot.sparse.omp import Codes, omp, row_lengths
+from followspot.sparse.omp import omp, row_lengths
 from followspot.sparse.products import inner_products
 from followspot.state import derived, within
 
-_ALPHA = 0.1
-_BETA = 0.1
+# LC-KSVD's weights on using a sample's own class of atoms, and on classifying it.
+_ALPHA = 0.8
+_BETA = 0.2
 _TARGET, _BACKGROUND = 0, 1
 
 
@@ -33,12 +35,35 @@ class Evidence(NamedTuple):
     vote: np.ndarray
 
 
-class _Coder(NamedTuple):
-    """What follows from the stacked atoms: unit atoms D, the Gram matrix of [D, I], and W."""
+class _Coder:
+    """What follows from the stacked atoms: D with rows of unit length, and the classifier W."""
 
-    atoms: np.ndarray
-    gram: np.ndarray
-    votes: np.ndarray
+    def __init__(self, stacked_atoms: np.ndarray, targets: int) -> None:
+        appearance = stacked_atoms[:, : -len(stacked_atoms) - 2]
+        lengths = np.maximum(row_lengths(appearance), 1e-3)
+        self.atoms = appearance / lengths[:, None]
+        self.votes = (stacked_atoms[:, -2] - stacked_atoms[:, -1]) / (lengths * _BETA**0.5)
+        self._gram = inner_products(self.atoms, self.atoms)
+        parts = slice(targets), slice(targets, None)
+        self._parts = [(part, self._gram[part, part].copy()) for part in parts]
+
+    @cached_property
+    def gram_with_noise(self) -> np.ndarray:
+        """The Gram matrix of [D, I]: a noise atom explains one element of a vector."""
+        count, size = self.atoms.shape
+        gram = np.eye(count + size, dtype=np.float32)
+        gram[:count, :count] = self._gram
+        gram[:count, count:], gram[count:, :count] = self.atoms, self.atoms.T
+        return gram
+
+    def errors(self, correlations: np.ndarray, sparsity: int) -> tuple[np.ndarray, np.ndarray]:
+        """What each part's code leaves of a unit vector, so that nothing explains a flat box."""
+        errors, rows = [], np.arange(len(correlations))[:, None]
+        for part, gram in self._parts:
+            own = correlations[:, part]
+            codes = omp(gram, own, sparsity)
+            errors.append(np.maximum(1 - (own[rows, codes.atoms] * codes.coefficients).sum(1), 0))
+        return errors[0], errors[1]
 
 
 @dataclass
@@ -92,7 +117,7 @@ class Dictionary:
         """One LC-KSVD iteration from the present atoms; gives the objective."""
         samples, classes, distances = _labelled(positives, negatives, distances)
         stacked = lcksvd.stack(samples, classes, self.atom_classes, _ALPHA, _BETA)
-        codes, objective = lcksvd.sweep(
+        codes, objective, sources = lcksvd.sweep(
             self.stacked_atoms, self.atom_classes, stacked, classes, self.sparsity
         )
         # An atom is no longer one sample, so it takes the mean distance of those that use it.
@@ -101,43 +126,36 @@ class Dictionary:
         total = np.bincount(codes.atoms.ravel(), (use * distances[:, None]).ravel(), count)
         used = total_use > 1e-6
         self.distances[used] = total[used] / total_use[used]
+        self.distances[sources >= 0] = distances[sources[sources >= 0]]
         self._coder = None
         return objective
 
+    def errors(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The target and background errors of `code`, without the cost of the noise atoms."""
+        coder = self._current_coder()
+        return coder.errors(inner_products(vectors, coder.atoms), self.sparsity)
+
     def code(self, vectors: np.ndarray) -> Evidence:
-        atoms, gram, votes = self._coder = self._coder or self._make_coder()
-        correlations = inner_products(vectors, atoms)
-        codes = omp(gram, np.hstack((correlations, vectors)), self.sparsity)
-        is_noise = codes.atoms >= len(atoms)
-        learned = Codes(np.where(is_noise, 0, codes.atoms), codes.coefficients * ~is_noise)
-        strongest = learned.atoms[np.arange(len(vectors)), learned.coefficients.argmax(axis=1)]
-        explained = learned.coefficients.max(axis=1) > 0
-        targets = np.count_nonzero(self.atom_classes == _TARGET)
+        coder = self._current_coder()
+        correlations = inner_products(vectors, coder.atoms)
+        with_noise = np.concatenate((correlations, vectors), axis=1)
+        codes = omp(coder.gram_with_noise, with_noise, self.sparsity)
+        is_learned = codes.atoms < len(coder.atoms)
+        atoms, coefficients = codes.atoms * is_learned, codes.coefficients * is_learned
+        strongest = np.arange(len(vectors)), coefficients.argmax(axis=1)
+        distances = self.distances[atoms[strongest]]
         return Evidence(
-            self._error(gram, correlations, slice(targets)),
-            self._error(gram, correlations, slice(targets, len(atoms))),
-            (np.abs(codes.coefficients) * is_noise).sum(axis=1),
-            np.where(explained, self.distances[strongest], self.distances.max()),
-            (votes[learned.atoms] * learned.coefficients).sum(axis=1),
+            *coder.errors(correlations, self.sparsity),
+            np.abs(codes.coefficients - coefficients).sum(axis=1),
+            np.where(coefficients[strongest] > 0, distances, self.distances.max()),
+            (coder.votes[atoms] * coefficients).sum(axis=1),
         )
 
-    def _error(self, gram: np.ndarray, correlations: np.ndarray, part: slice) -> np.ndarray:
-        """What the code leaves of a unit vector, so that a flat box is explained by nothing."""
-        correlations = correlations[:, part]
-        codes = omp(np.ascontiguousarray(gram[part, part]), correlations, self.sparsity)
-        chosen = correlations[np.arange(len(correlations))[:, None], codes.atoms]
-        return np.maximum(1 - (chosen * codes.coefficients).sum(axis=1), 0)
-
-    def _make_coder(self) -> _Coder:
-        count = len(self.stacked_atoms)
-        appearance = self.stacked_atoms[:, : -count - 2]
-        lengths = np.maximum(row_lengths(appearance), 1e-3)
-        atoms = appearance / lengths[:, None]
-        gram = np.eye(count + atoms.shape[1], dtype=np.float32)
-        gram[:count, :count] = inner_products(atoms, atoms)
-        gram[:count, count:], gram[count:, :count] = atoms, atoms.T
-        votes = (self.stacked_atoms[:, -2] - self.stacked_atoms[:, -1]) / (lengths * _BETA**0.5)
-        return _Coder(atoms, gram, votes)
+    def _current_coder(self) -> _Coder:
+        if self._coder is None:
+            targets = np.count_nonzero(self.atom_classes == _TARGET)
+            self._coder = _Coder(self.stacked_atoms, int(targets))
+        return self._coder
 
 
 def _labelled(

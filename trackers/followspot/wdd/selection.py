@@ -1,4 +1,4 @@
-"""Feature fusion and the pyramid selection (eq. 2 and 4 to 6). Arrays have a row for each feature."""
+"""Feature fusion and the pyramid selection. Arrays have a row for each feature."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def fusion_weights(noise_energies: np.ndarray, thresholds: np.ndarray) -> np.nda
 
 
 def pyramid_select(weights: np.ndarray, errors: np.ndarray, fusion: np.ndarray, groups: int) -> int:
-    """Among the candidates with the `groups` highest fused weights, the least product of errors."""
+    """Of the candidates with the `groups` highest weights (eq. 4), the least error (eq. 6)."""
     normalised = weights / np.maximum(weights.max(axis=1, keepdims=True), 1e-300)
     fused = (fusion[:, None] * normalised).sum(axis=0)
     lowest_admitted = np.unique(fused)[-groups:][0]

@@ -1,7 +1,6 @@
-"""WDD's work for each frame: sample, code, select, judge, and update."""
+"""WDD's work for each frame: search, judge, and update the dictionaries."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,48 +8,37 @@ from followspot.box import Box
 from followspot.clock import Tick
 from followspot.picture import Picture
 from followspot.presence import probability
+from followspot.result import Status
 from followspot.state import within
 from followspot.tracker import Insight, Tracker
 from followspot.wdd import sampling
 from followspot.wdd.cue import Cue
-from followspot.wdd.dictionary import Evidence
 from followspot.wdd.sampling import BOX_SIDE_PX, Neighbourhood
-from followspot.wdd.selection import fusion_weights, gaussian_weights, pyramid_select
+from followspot.wdd.search import Sighting, search
+from followspot.wdd.selection import gaussian_weights
 from followspot.wdd.settings import WddSettings
 
-P = dict(
-    first=5,
-    rate=0.04,
-    near=32,
-    nsize=0.15,
-    ksize=70,
-    peaks=3,
-    fine=30,
-    frad=10,
-    prior=0.15,
-    cw=1.0,
-    damp=0.5,
-    bias=3.0,
-    r3=0,
-    avg=0,
-    mode=0,
-    sp=0.0,
-)
+_FIRST_SWEEPS = 5
+_SHOWN_TEMPLATES = 16
+# In log odds: below the first a second place is searched, and a find there loses the second.
+_DOUBT, _FAR_PENALTY = 2.0, 2.0
+_SURE_ENOUGH_TO_LEARN = 0.5
+_COASTING = 0.9
 
 
 @dataclass
 class WddModel:
+    """Attributes:
+    templates: grey views of the groups of positives, for `inspect` alone.
+    step_xy: the target's smoothed motion, in pixels a frame.
+    in_colour: whether the colour features were learned from colour video.
+    """
+
     cues: list[Cue]
     templates: np.ndarray
     step_xy: np.ndarray = within(-1e6, 1e6, default_factory=lambda: np.zeros(2))
     frames_since_update: int = within(0, 2**62, default=0)
-
-
-class Sighting(NamedTuple):
-    box: Box
-    evidence: np.ndarray
-    noise: np.ndarray
-    rating: np.ndarray
+    in_colour: bool = True
 
 
 class WddTracker(Tracker[WddSettings, WddModel]):
@@ -58,136 +46,109 @@ class WddTracker(Tracker[WddSettings, WddModel]):
     settings_type = WddSettings
 
     def inspect(self) -> Insight:
-        model = self.model
-        return Insight(model.templates[: model.cues[0].updates].copy(), np.zeros((0, 0)))
+        filled = self.model.cues[0].updates
+        return Insight(self.model.templates[: max(filled, 1)].copy(), np.zeros((0, 0)))
 
     def _blank_model(self) -> WddModel:
-        settings = self.settings
+        shown = min(self.settings.positive_groups, _SHOWN_TEMPLATES)
         return WddModel(
-            [Cue.blank(name, settings) for name in settings.features],
-            np.zeros((min(settings.positive_groups, 64), BOX_SIDE_PX, BOX_SIDE_PX), np.uint8),
+            [Cue.blank(name, self.settings) for name in self.settings.features],
+            np.zeros((shown, BOX_SIDE_PX, BOX_SIDE_PX), np.uint8),
         )
 
     def _start(self, picture: Picture, box: Box) -> None:
+        self.model.in_colour = picture.has_colour
         self._learn(picture, box, self._random())
         for cue in self.model.cues:
-            for _ in range(P["first"] * self.settings.sweeps):
+            for _ in range(cue.sweeps_due and max(cue.sweeps_due, _FIRST_SWEEPS)):
                 cue.sweep()
 
     def _search_area(self) -> tuple[Box, float]:
-        box = self.track.box
-        around = self._around(
-            self._prediction(1.0), self.settings.search_radius + self.settings.negative_outer_radius
-        )
-        return around.area, BOX_SIDE_PX / min(box.w, box.h)
+        settings, box = self.settings, self._prediction(steps=1)
+        reach = settings.search_radius + settings.negative_outer_radius
+        area = Neighbourhood(box, reach, settings.relative_radii).area
+        return area, BOX_SIDE_PX / min(box.w, box.h)
 
-    def _around(self, box, reach):
-        return Neighbourhood(box, reach, self.settings.relative_radii)
-
-    def _prediction(self, steps):
+    def _prediction(self, steps: float) -> Box:
         return self.track.box.moved(*(self.settings.momentum * steps * self.model.step_xy))
 
     def _advance(self, picture: Picture, tick: Tick) -> Box:
-        settings, model, random = self.settings, self.model, self._random()
-        previous = self.track.box
+        model, presence, random = self.model, self.track.presence, self._random()
+        as_printed, was_tracking = self.settings.preset == "paper", presence.tracking
         predicted = self._prediction(tick.steps).confined(picture.size_wh)
-        seen = self._search(picture, predicted, random)
-        score = probability(P["bias"] + 5 - 5 * float(seen.evidence[:, 0].mean()))
-        tracking = self.track.presence.judge(score, tick)
+        cues = self._usable_cues(picture)
+        sighting = search(picture, predicted, cues, self.settings, random)
+        if self.settings.recovery and sighting.log_odds < _DOUBT:
+            sighting = max(
+                sighting, self._look_farther(picture, cues, random), key=lambda seen: seen.log_odds
+            )
         model.frames_since_update += 1
-        if not tracking and settings.preset != "paper":
-            model.step_xy *= 0.8
-            return predicted
-        box = seen.box.confined(picture.size_wh)
-        model.step_xy += 0.5 * (
-            np.subtract(box.center_xy, previous.center_xy) / tick.steps - model.step_xy
-        )
-        for cue, energy in zip(model.cues, seen.noise):
-            cue.noise.add(energy)
-        noisy = any(
-            cue.noise.latest >= cue.noise.threshold(settings.noise_alpha) for cue in model.cues
-        )
-        if settings.updates and noisy and model.frames_since_update > settings.update_gap_frames:
-            self._learn(picture, box, random)
-        else:
-            cue = max(model.cues, key=lambda cue: cue.sweeps_due)
-            if cue.sweeps_due:
-                cue.sweep()
+        if not presence.judge(probability(sighting.log_odds), tick) and not as_printed:
+            lost = presence.status is Status.LOST
+            model.step_xy *= 0 if lost else _COASTING**tick.steps
+            return self.track.box if lost else predicted
+        box = sighting.box.confined(picture.size_wh)
+        if was_tracking:
+            step_xy = np.subtract(box.center_xy, self.track.box.center_xy) / tick.steps
+            model.step_xy += 0.5 * (step_xy - model.step_xy)
+        for cue, *seen in zip(cues, sighting.noise_energies, sighting.target_errors, strict=True):
+            cue.note(*seen)
+        if as_printed or sighting.log_odds > _SURE_ENOUGH_TO_LEARN:
+            self._update(picture, box, random)
         return box
 
-    def _search(self, picture, predicted, random):
-        settings, cues = self.settings, self.model.cues
-        around = self._around(predicted, settings.search_radius)
-        around.look(picture, [cue.feature for cue in cues])
-        offsets = sampling.gaussian(settings.candidates, settings.search_radius, random)
-        cw = np.array([1, P["cw"]])[: len(cues), None]
-        cw = cw / cw.sum()
+    def _usable_cues(self, picture: Picture) -> list[Cue]:
+        """Colours learned by day mislead at night, so texture alone bridges such a change."""
+        cues = self.model.cues
+        if picture.has_colour == self.model.in_colour:
+            return cues
+        return [cue for cue in cues if not cue.is_colour] or cues
 
-        def rate(offsets):
-            vectors = around.describe(offsets)
-            each = np.array([cue.screen.rate(v) for cue, v in zip(cues, vectors)])
-            prior = 1 - P["prior"] * np.hypot(offsets[:, 0], offsets[:, 1]) / settings.search_radius
-            return (each * cw).sum(axis=0) * prior, vectors, each
+    def _look_farther(
+        self, picture: Picture, cues: list[Cue], random: np.random.Generator
+    ) -> Sighting:
+        """Search one more place, drawn ever farther away while the target stays unseen."""
+        box = self.track.box
+        reach = box.mean_side * (1.5 + 6 * self.track.presence.unseen_s)
+        reachable = Box.around(*box.center_xy, 2 * reach, 2 * reach)
+        x, y, w, h = reachable.intersection(Box(0, 0, *picture.size_wh))
+        start = Box.around(x + w * random.random(), y + h * random.random(), box.w, box.h)
+        start = start.confined(picture.size_wh)
+        sighting = search(picture, start, cues, self.settings, random)
+        return sighting._replace(log_odds=sighting.log_odds - _FAR_PENALTY)
 
-        if settings.finalists:
-            ratings, _, _ = rate(offsets)
-            peaks = offsets[np.argsort(-ratings)[: P["peaks"]]]
-            offsets = (peaks[:, None] + sampling.gaussian(P["fine"], P["frad"], random)).reshape(
-                -1, 4
-            )
-            ratings, _, _ = rate(offsets)
-            fine = sampling.gaussian(48, 3, random)
-            fine[1:, 2:] = sampling.resizings(47, settings.scale_step, random)
-            offsets = offsets[ratings.argmax()] + fine
-            ratings, vectors, each = rate(offsets)
-            best = np.argsort(-ratings)[: settings.finalists]
-            offsets, vectors, each = offsets[best], [v[best] for v in vectors], each[:, best]
-        else:
-            offsets[1:, 2:] = sampling.resizings(len(offsets) - 1, settings.scale_step, random)
-            vectors = around.describe(offsets)
-            each = np.zeros((len(cues), len(offsets)))
-        evidence = np.array([cue.dictionary.code(v) for cue, v in zip(cues, vectors)])
-        noise = evidence[:, 2].mean(axis=1)
-        fusion = fusion_weights(
-            noise, np.array([cue.noise.threshold(settings.noise_alpha) for cue in cues])
-        )
-        winner = pyramid_select(
-            gaussian_weights(evidence[:, 3], settings.weight_sigma),
-            evidence[:, 0],
-            fusion,
-            settings.weight_groups,
-        )
-        offset = offsets[winner] * (1, 1, P["damp"], P["damp"])
-        return Sighting(around.box_at(offset), evidence[:, :, winner], noise, each[:, winner])
-
-    def _learn(self, picture, box, random):
+    def _update(self, picture: Picture, box: Box, random: np.random.Generator) -> None:
+        """Take new samples if the scene has changed, or else do one LC-KSVD iteration."""
         settings, model = self.settings, self.model
-        around = self._around(box, settings.negative_outer_radius)
+        due = settings.updates and model.frames_since_update > settings.update_gap_frames
+        if due and picture.has_colour != model.in_colour:
+            model.in_colour = picture.has_colour
+            model.cues = [
+                Cue.blank(name, settings) if cue.is_colour else cue
+                for name, cue in zip(settings.features, model.cues, strict=True)
+            ]
+            self._learn(picture, box, random)
+        elif due and any(cue.noise.is_high(settings.noise_alpha) for cue in model.cues):
+            self._learn(picture, box, random)
+        elif (behind := max(model.cues, key=lambda cue: cue.sweeps_due)).sweeps_due:
+            behind.sweep()
+
+    def _learn(self, picture: Picture, box: Box, random: np.random.Generator) -> None:
+        settings, model = self.settings, self.model
+        around = Neighbourhood(box, settings.negative_outer_radius, settings.relative_radii)
         around.look(picture, [cue.feature for cue in model.cues])
-        parts = [
-            sampling.ring(settings.positives, 0, settings.positive_radius, random),
-            sampling.ring(
-                settings.negatives,
-                settings.negative_inner_radius,
-                settings.negative_outer_radius,
-                random,
-            ),
-        ]
-        if settings.finalists:
-            near = sampling.gaussian(P["near"], settings.negative_inner_radius, random)
-            sized = np.zeros((P["near"] // 2, 4))
-            sized[:, 2:] = sampling.resizings(len(sized), P["nsize"], random)
-            parts += [near, sized]
-        offsets = np.vstack(parts)
-        distances = np.linalg.norm(offsets * (1, 1, P["ksize"], P["ksize"]), axis=1)
-        spare = int(random.integers(1, settings.positive_groups))
-        for cue, vectors in zip(model.cues, around.describe(offsets)):
+        offsets, distances = sampling.training_set(settings, random)
+        weights = gaussian_weights(distances, settings.weight_sigma)
+        # The last group always follows the target; the others keep older appearances.
+        spare = settings.positive_groups - 1
+        if random.random() < settings.replacement_share:
+            spare = int(random.integers(1, settings.positive_groups))
+        shown = model.cues[0].group_for_new_positives(spare)
+        if shown < len(model.templates):
+            model.templates[shown] = picture.crop_grey(box, (BOX_SIDE_PX, BOX_SIDE_PX))
+        for cue, vectors in zip(model.cues, around.describe(offsets), strict=True):
             if cue.screen:
-                cue.screen.learn(
-                    vectors,
-                    gaussian_weights(distances, settings.weight_sigma),
-                    max(P["rate"], 1 / (cue.updates + 1)),
-                )
+                cue.screen.learn(vectors, weights, cue.updates)
             cue.take_samples(vectors, distances, spare)
             cue.sweeps_due = settings.sweeps
         model.frames_since_update = 0

@@ -14,7 +14,7 @@ print(*p['dependencies'], *p['optional-dependencies']['learned'], sep='\n')" > n
 
 COPY . .
 RUN pip install --no-deps . \
-    && NUMBA_CACHE_DIR=/opt/kernels python -c "import followspot; followspot.warm_up()" \
+    && NUMBA_CACHE_DIR=/opt/kernels python docker/compile_kernels.py \
     && chmod -R a+rX /opt/kernels
 
 FROM ${BASE}

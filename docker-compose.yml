@@ -6,6 +6,8 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
+  ulimits:
+    nofile: 65536
   logging:
     driver: local
 

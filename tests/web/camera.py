@@ -46,7 +46,7 @@ class Clip:
         _, _, corner, _ = cv2.minMaxLoc(cv2.matchTemplate(picture, sprite, cv2.TM_SQDIFF))
         return Box(*corner, self.side, self.side)
 
-    def save(self, path, codec):
+    def save(self, path, codec="libx264"):
         with av.open(str(path), "w") as container:
             stream = container.add_stream(codec, rate=RATE_HZ)
             stream.width, stream.height = self.size_wh

@@ -1,11 +1,13 @@
 import re
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from followspot import Box
-from tests.programs import wait_until
-from tests.web.camera import RATE_HZ
+from tests.programs import find_program, wait_until
+from tests.scenes import backdrop
+from tests.web.camera import RATE_HZ, Clip
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -117,7 +119,7 @@ def test_touch_at_phone_width(visit, server):
 
 def test_a_video_is_tracked_to_its_end_and_downloaded(visit, server, clip, tmp_path):
     viewer = visit(server.url)
-    viewer.open_video(clip.save(tmp_path / "clip.mp4", "libx264"))
+    viewer.open_video(clip.save(tmp_path / "clip.mp4"))
     viewer.add(0)
     viewer.button("Play").click()
     expect(viewer.button("Restart")).to_be_visible()
@@ -128,6 +130,42 @@ def test_a_video_is_tracked_to_its_end_and_downloaded(visit, server, clip, tmp_p
     assert indices[-1] > 0.9 * clip.count
     for row, index in zip(rows, indices, strict=True):
         assert box_in(row).iou(clip.box(0, index)) > 0.6
+
+
+def test_a_phone_video_is_shown_upright(visit, server, tmp_path):
+    clip, sideways, tagged = Clip(count=4), tmp_path / "sideways.mp4", tmp_path / "tagged.mp4"
+    ffmpeg = [find_program("ffmpeg"), "-v", "error", "-i"]
+    subprocess.run(
+        [*ffmpeg, clip.save(tmp_path / "up.mp4"), "-vf", "transpose=1", sideways], check=True
+    )
+    subprocess.run(
+        [*ffmpeg, sideways, "-c", "copy", "-metadata:s:v", "rotate=90", tagged], check=True
+    )
+    viewer = visit(server.url)
+    viewer.open_video(tagged)
+    assert viewer.true_box(0) == clip.box(0, 0)
+
+
+def test_a_screen_is_streamed_live(visit, server):
+    viewer = visit(server.url)
+    with viewer.page.expect_websocket(lambda socket: socket.url.endswith("live")) as opened:
+        viewer.button("Screen").click()
+    opened.value.wait_for_event("framereceived", lambda reply: '"result"' in reply)
+
+
+def test_a_covered_target_says_so_in_words(visit, server, tmp_path):
+    class Covered(Clip):
+        def frames(self):
+            for index, frame in enumerate(super().frames()):
+                yield frame if index < 10 else backdrop(self.size_wh)
+
+    viewer = visit(server.url)
+    viewer.open_video(Covered(count=30).save(tmp_path / "covered.mp4"))
+    viewer.add(0)
+    viewer.button("Play").click()
+    doubt = re.compile("◐ Occluded|✕ Lost")
+    expect(viewer.targets.first).to_contain_text(doubt)
+    assert doubt.search(viewer.look().words[0])
 
 
 def test_a_file_that_is_no_video_is_named_and_tracking_goes_on(viewer):

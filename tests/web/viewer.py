@@ -115,5 +115,5 @@ class Viewer:
     def download(self):
         with self.page.expect_download() as download:
             self.button("Download track").click()
-        with download.value.path().open(newline="", encoding="utf-8-sig") as file:
+        with download.value.path().open(newline="", encoding="utf-8") as file:
             return list(csv.DictReader(file))

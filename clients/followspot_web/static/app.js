@@ -192,7 +192,7 @@ async function showInsightsForever() {
   const target = selected;
   // A refusal here means that the target or session has just gone, and the next round will know.
   const insights = target ? await run.follower.insights(target).catch(() => []) : [];
-  showInsights(byId("insights"), insights);
+  await showInsights(byId("insights"), insights);
   setText(byId("insight-of"), target?.label ?? "");
   setTimeout(showInsightsForever, INSIGHT_EVERY_MS);
 }

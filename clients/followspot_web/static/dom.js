@@ -1,6 +1,6 @@
 export const byId = (id) => document.getElementById(id);
 
-export const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
+export const fromTemplate = (id) => document.importNode(byId(id).content.firstElementChild, true);
 
 export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 

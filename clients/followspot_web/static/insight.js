@@ -2,8 +2,12 @@
 
 import { element, fromTemplate } from "./dom.js";
 
-export function showInsights(container, insights) {
-  container.replaceChildren(...insights.map(([tracker, insight]) => insightView(tracker, insight)));
+export async function showInsights(container, insights) {
+  const views = insights.map(([tracker, insight]) => insightView(tracker, insight));
+  // An image has no height until it is decoded, and the panel would flicker.
+  const images = views.flatMap((view) => [...view.querySelectorAll("img")]);
+  await Promise.allSettled(images.map((image) => image.decode()));
+  container.replaceChildren(...views);
 }
 
 function insightView(tracker, { templates, patch_weights: rows }) {

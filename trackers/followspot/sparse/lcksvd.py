@@ -60,6 +60,10 @@ def sweep(
     places = np.argsort(codes.atoms, axis=None, kind="stable")
     ends = np.cumsum(np.bincount(codes.atoms.ravel(), minlength=len(atoms)))
     _improve_atoms(atoms, left, codes.coefficients, places, ends, np.empty_like(atoms[0]))
+    # An atom and its opposite code equally well; keep the one that looks like the samples.
+    opposed = np.bincount(codes.atoms.ravel(), codes.coefficients.ravel(), len(atoms)) < 0
+    atoms[opposed] *= -1
+    codes.coefficients[opposed[codes.atoms]] *= -1
     errors = row_lengths(left) ** 2
     own = atom_classes[codes.atoms] == classes[:, None]
     service = np.where(own, 1, -1) * codes.coefficients**2

@@ -53,7 +53,7 @@ class NoiseHistory:
         return float(self.energies[(self.count - 1) % _NOISE_FRAMES])
 
     def is_high(self, alpha: float) -> bool:
-        return self.latest >= self.threshold(alpha)
+        return alpha == 1 or self.latest > self.threshold(alpha)
 
     def threshold(self, alpha: float) -> float:
         """The energy that a share `alpha` of the frames exceeded."""

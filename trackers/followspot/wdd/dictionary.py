@@ -1,7 +1,6 @@
 """A dictionary [target, background, noise] for one feature (eq. 1), learned by LC-KSVD."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -47,14 +46,11 @@ class _Coder:
         parts = slice(targets), slice(targets, None)
         self._parts = [(part, self._gram[part, part].copy()) for part in parts]
 
-    @cached_property
-    def gram_with_noise(self) -> np.ndarray:
-        """The Gram matrix of [D, I]: a noise atom explains one element of a vector."""
-        count, size = self.atoms.shape
-        gram = np.eye(count + size, dtype=np.float32)
-        gram[:count, :count] = self._gram
-        gram[:count, count:], gram[count:, :count] = self.atoms, self.atoms.T
-        return gram
+    def write_gram(self, gram_with_noise: np.ndarray) -> None:
+        """Turn an identity matrix, or an earlier result, into the Gram matrix of [D, I]."""
+        count = len(self.atoms)
+        gram_with_noise[:count, :count] = self._gram
+        gram_with_noise[:count, count:], gram_with_noise[count:, :count] = self.atoms, self.atoms.T
 
     def errors(self, correlations: np.ndarray, sparsity: int) -> tuple[np.ndarray, np.ndarray]:
         """What each part's code leaves of a unit vector, so that nothing explains a flat box."""
@@ -68,7 +64,7 @@ class _Coder:
 
 @dataclass
 class Dictionary:
-    """Vectors are contiguous float32 rows of at most unit length.
+    """Vectors are contiguous float32 rows of at most unit length. A noise atom is a column of I.
 
     Attributes:
         stacked_atoms: LC-KSVD's [D, √α A, √β W], the target's first.
@@ -79,6 +75,7 @@ class Dictionary:
     distances: np.ndarray = within(0, 1e6)
     atom_classes: np.ndarray = derived()
     sparsity: int = derived()
+    _gram_with_noise: np.ndarray = derived()
     _coder: _Coder | None = derived(default=None)
 
     @classmethod
@@ -89,6 +86,7 @@ class Dictionary:
             np.zeros(count, np.float32),
             np.repeat((_TARGET, _BACKGROUND), (target_atoms, background_atoms)),
             sparsity,
+            np.eye(count + size, dtype=np.float32),
         )
 
     def seed(
@@ -139,7 +137,7 @@ class Dictionary:
         coder = self._current_coder()
         correlations = inner_products(vectors, coder.atoms)
         with_noise = np.concatenate((correlations, vectors), axis=1)
-        codes = omp(coder.gram_with_noise, with_noise, self.sparsity)
+        codes = omp(self._gram_with_noise, with_noise, self.sparsity)
         is_learned = codes.atoms < len(coder.atoms)
         atoms, coefficients = codes.atoms * is_learned, codes.coefficients * is_learned
         strongest = np.arange(len(vectors)), coefficients.argmax(axis=1)
@@ -155,6 +153,7 @@ class Dictionary:
         if self._coder is None:
             targets = np.count_nonzero(self.atom_classes == _TARGET)
             self._coder = _Coder(self.stacked_atoms, int(targets))
+            self._coder.write_gram(self._gram_with_noise)
         return self._coder
 
 

@@ -10,7 +10,7 @@ from followspot.jit import kernel
 from followspot.sparse.products import inner_products
 from followspot.state import within
 
-_RIDGE = 4e-3
+RIDGE = 4e-3
 _RATE = 0.04
 _FIRST_FRAME_RATE = 0.012
 _PASSES = 4
@@ -48,7 +48,7 @@ class Screen:
             cv2.accumulateWeighted(self.first_moments, self.moments, _FIRST_FRAME_RATE)
         else:
             self.moments, self.first_moments = fresh, fresh.copy()
-        _relax(self.moments, self.slope, _RIDGE, _PASSES if earlier_updates else _FIRST_PASSES)
+        _relax(self.moments, self.slope, RIDGE, _PASSES if earlier_updates else _FIRST_PASSES)
 
     def rate(self, vectors: np.ndarray) -> np.ndarray:
         return inner_products(self.slope[None, :-1], vectors)[0] + self.slope[-1]

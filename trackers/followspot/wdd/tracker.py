@@ -70,7 +70,9 @@ class WddTracker(Tracker[WddSettings, WddModel]):
         return area, BOX_SIDE_PX / min(box.w, box.h)
 
     def _prediction(self, steps: float) -> Box:
-        return self.track.box.moved(*(self.settings.momentum * steps * self.model.step_xy))
+        """Frames that were skipped are bridged at full speed, whatever the momentum."""
+        carried = self.settings.momentum * min(steps, 1) + max(steps - 1, 0)
+        return self.track.box.moved(*(carried * self.model.step_xy))
 
     def _advance(self, picture: Picture, tick: Tick) -> Box:
         model, presence, random = self.model, self.track.presence, self._random()

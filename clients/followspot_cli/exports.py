@@ -11,7 +11,6 @@ from xml.sax.saxutils import escape, quoteattr
 
 from followspot_cli.engines import Tracked
 from followspot_cli.job import ExportFormat
-from followspot_client import Source
 from followspot_protocol import TargetResult
 
 _DECIMALS = 4
@@ -22,8 +21,8 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
 
 
 class Export:
-    def __init__(self, file: TextIO, source: Source) -> None:
-        self._file, self._source = file, source
+    def __init__(self, file: TextIO, first_frame: int, frame_count: int | None) -> None:
+        self._file, self._first_frame, self._frame_count = file, first_frame, frame_count
         self._last_frame: int | None = None
 
     def write(self, tracked: Tracked) -> None:
@@ -76,9 +75,9 @@ class OtbExport(Export):
     """A row's place is its frame, so frames without a result get a row of NaN."""
 
     def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
-        if self._last_frame is not None:
-            for _ in range(self._last_frame + 1, tracked.source.index):
-                yield ["NaN"] * 4
+        due = self._first_frame if self._last_frame is None else self._last_frame + 1
+        for _ in range(due, tracked.source.index):
+            yield ["NaN"] * 4
         yield [*_rounded(tracked.targets[0].box)]
 
 
@@ -101,8 +100,8 @@ class JsonLinesExport(Export):
 class CvatExport(Export):
     """CVAT for video 1.1. It lists track after track, so their boxes wait in temporary files."""
 
-    def __init__(self, file: TextIO, source: Source) -> None:
-        super().__init__(file, source)
+    def __init__(self, file: TextIO, first_frame: int, frame_count: int | None) -> None:
+        super().__init__(file, first_frame, frame_count)
         self._boxes: dict[int, IO[str]] = {}
         self._latest: list[TargetResult] = []
 
@@ -116,7 +115,7 @@ class CvatExport(Export):
         return ""
 
     def close(self) -> None:
-        size = max(self._source.frame_count or 0, after := (self._last_frame or 0) + 1)
+        size = max(self._frame_count or 0, after := (self._last_frame or 0) + 1)
         names = {target.id: target.label or "object" for target in self._latest}
         labels = "".join(
             f"<label><name>{escape(name)}</name></label>" for name in dict.fromkeys(names.values())

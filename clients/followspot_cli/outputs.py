@@ -27,7 +27,7 @@ class Outputs:
     """Checked at once but opened at the first result, so that a refused job overwrites nothing."""
 
     def __init__(self, job: Job, source: Source) -> None:
-        self._source, self._video = source, job.render
+        self._source, self._video, self._start = source, job.render, job.start
         paths = job.out or ([] if job.render and sys.stdout.isatty() else [_STDOUT])
         self._files = [path for path in (*paths, job.render) if path and path != _STDOUT]
         self.fill_the_terminal = _STDOUT in paths and sys.stdout.isatty()
@@ -63,7 +63,8 @@ class Outputs:
                 if path == _STDOUT
                 else keep(path.open("w", encoding="utf-8", newline=""))
             )
-            self._writers.append(keep(closing(EXPORTS[name](file, self._source))))
+            export = EXPORTS[name](file, self._start, self._source.frame_count)
+            self._writers.append(keep(closing(export)))
         if self._video:
             self._writers.append(keep(closing(Rendering(self._video, self._source.fps))))
 

@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -14,7 +13,7 @@ from followspot_protocol import TargetResult
 
 def exported(name, label=None):
     file = io.StringIO()
-    export = EXPORTS[name](file, SimpleNamespace(frame_count=100))
+    export = EXPORTS[name](file, first_frame=3, frame_count=100)
     for index, status in {4: "tracking", 5: "occluded", 7: "lost"}.items():
         target = TargetResult(
             id=0, box=(index, 20.5, 30, 40), score=0.5, status=status, label=label
@@ -31,7 +30,8 @@ def test_motchallenge_counts_from_one_and_leaves_out_the_lost():
 
 
 def test_otb_has_one_row_for_each_frame():
-    assert [row.split(",")[0] for row in exported("otb").split()] == ["4.0", "5.0", "NaN", "7.0"]
+    lefts = [row.split(",")[0] for row in exported("otb").split()]
+    assert lefts == ["NaN", "4.0", "5.0", "NaN", "7.0"]
 
 
 def test_cvat_has_corners_flags_and_an_end():

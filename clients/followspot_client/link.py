@@ -43,7 +43,7 @@ class Link:
         self._socket: ClientConnection | None = None
         self._was_connected = False
         self._watchdog: asyncio.TimerHandle | None = None
-        self._stalls = self._abandoned_handshakes = 0
+        self._stalls = 0
         self._failing_since: float | None = None
 
     def wake(self) -> None:
@@ -144,14 +144,11 @@ class Link:
             response = fault.response
             error = error_for_response(response.status_code, {}, bytes(response.body))
             return None if isinstance(error, errors.BusyError) else error
-        self._abandoned_handshakes += isinstance(fault, TimeoutError)
         code = fault.rcvd.code if isinstance(fault, ConnectionClosed) and fault.rcvd else None
         if code == CloseCode.SESSION_ENDED:
             return error_for(ErrorCode.SESSION_NOT_FOUND, "the session was deleted")
         if code == CloseCode.TOO_LARGE:
             return error_for(ErrorCode.TOO_LARGE, "a message was too large: send JPEG or PNG")
         if code == CloseCode.TAKEN_OVER:
-            if not self._abandoned_handshakes:
-                return errors.TakenOverError("a newer connection took the session over")
-            self._abandoned_handshakes -= 1  # a frozen server woke up to one of our own
+            return errors.TakenOverError("a newer connection took the session over")
         return None

@@ -59,10 +59,10 @@ def cost_of(server: Served, urls: list[str], footage: list[Footage]) -> Cost:
 
 def our_cost(server: Served, footage: list[Footage]) -> Cost:
     """The median of three runs."""
-    runs = [
-        cost_of(server, [server.open_stream(clip.box) for clip in footage], footage)
-        for _ in range(3)
-    ]
+    runs = []
+    for _ in range(3):
+        runs.append(cost_of(server, [server.open_stream(clip.box) for clip in footage], footage))
+        server.end_sessions()
     return sorted(runs)[1]
 
 

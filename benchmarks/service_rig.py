@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +29,7 @@ http = httpx.Client(timeout=120, trust_env=False)
 class Served:
     url: str
     process: psutil.Process
+    session_ids: list[str] = field(default_factory=list)
 
     def cpu_s(self) -> float:
         return sum(self.process.cpu_times()[:2])
@@ -38,7 +39,12 @@ class Served:
 
     def open_stream(self, box: list[float], mode: str = "lossless") -> str:
         response = http.post(f"{self.url}/sessions", json={"box": box}).raise_for_status()
+        self.session_ids.append(response.json()["id"])
         return f"{response.json()['stream_url']}?mode={mode}"
+
+    def end_sessions(self) -> None:
+        while self.session_ids:
+            http.delete(f"{self.url}/sessions/{self.session_ids.pop()}")
 
     def is_ready(self) -> bool:
         assert self.process.status() != psutil.STATUS_ZOMBIE, "the server did not start"
@@ -55,6 +61,7 @@ def serving(*command: str, **settings: object) -> Iterator[Served]:
     settings = {"log_level": "warning", "max_wait_ms": 60_000} | settings
     variables = {f"FOLLOWSPOT_{name.upper()}": str(value) for name, value in settings.items()}
     environment = os.environ | variables | {"OPENBLAS_NUM_THREADS": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # start-up is timed as it is once installed
     with subprocess.Popen([*command, str(port)], env=environment) as child:
         try:
             served = Served(f"http://127.0.0.1:{port}", psutil.Process(child.pid))
@@ -73,19 +80,19 @@ def to_jpeg(pixels: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
 
 
-def footage_720p(field: Path, frames: int) -> list[Footage]:
+def footage_720p(folder: Path, frames: int) -> list[Footage]:
     """The start of six real clips; without them, one generated scene."""
-    if not field.is_dir():
+    if not folder.is_dir():
         from benchmarks.pipeline import BOX, loop_of_frames
 
-        print(f"No clips in {field}: using a generated scene.\n")
+        print(f"No clips in {folder}: using a generated scene.\n")
         return [Footage(list(BOX), list(map(to_jpeg, loop_of_frames())))]
     return [
         Footage(
             clip.truth_xywh[0].tolist(),
             [to_jpeg(frame.pixels) for frame in islice(open_source(clip.footage), frames)],
         )
-        for clip in find_clips(field, CLIPS_720P)
+        for clip in find_clips(folder, CLIPS_720P)
     ]
 
 

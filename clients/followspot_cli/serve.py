@@ -72,6 +72,6 @@ def serve(
     try:
         followspot_service.serve(settings)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        cause = str(error.strerror).partition(" (")[0]
         address = f"{settings.host}:{settings.port}"
         raise CommandError(f"cannot listen on {address}: {cause}; try another --port") from None

@@ -18,6 +18,9 @@ from pydantic import (
 from followspot_protocol.errors import ErrorCode, ProtocolError
 from followspot_protocol.header import MAX_FRAME_NUMBER
 
+MAX_TARGETS = 1024
+"""No server allows more in a session."""
+
 
 def _from_base64(value: object) -> object:
     """Text is base64, alone or in a data URL; Python callers give the bytes themselves."""
@@ -65,7 +68,7 @@ class CreateSession(Request):
     """Target 0."""
     box_format: BoxFormat = "xywh"
     label: Label | None = None
-    targets: list[TargetSpec] | None = None
+    targets: Annotated[list[TargetSpec], Field(max_length=MAX_TARGETS)] | None = None
     """Further targets, numbered after `box`. An empty list starts a session with none."""
     tracker: TrackerName | None = None
     seed: Seed = 0

@@ -26,7 +26,7 @@ class Metrics:
             registry=self._registry,
         )
         ProcessCollector(registry=self._registry)
-        self._registry.register(self)  # type: ignore[arg-type]
+        self._registry.register(self)
 
     def watch(self, name: str, meaning: str, read: Callable[[], float]) -> None:
         """A value that is read at each scrape; a name that ends in `_total` is a counter."""

@@ -1,6 +1,7 @@
 """Runs the service on uvicorn: in the foreground, or on a thread of the caller's process."""
 
 import asyncio
+import gc
 import logging
 import socket
 import threading
@@ -9,9 +10,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 import uvicorn
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from followspot_service.api.app import create_app
+from followspot_service.api.socket_protocol import SocketProtocol
 from followspot_service.logs import configure_logging
 from followspot_service.service import Service
 from followspot_service.settings import ServerSettings
@@ -43,7 +44,9 @@ class Server(uvicorn.Server):
         self._thread = threading.Thread(target=self.run, name="followspot-server", daemon=True)
         config = uvicorn.Config(
             create_app(self.service),
-            ws="websockets-sansio",
+            ws=SocketProtocol,
+            # A pong waits behind all the frames that a lossless sender has queued.
+            ws_ping_timeout=None,
             ws_max_size=settings.max_message_bytes,
             ws_per_message_deflate=False,
             lifespan="off",
@@ -100,8 +103,7 @@ class Server(uvicorn.Server):
         """Cutting a socket that has unread frames resets it, and the close code would be lost."""
         deadline = asyncio.get_running_loop().time() + _CLOSING_S
         while asyncio.get_running_loop().time() < deadline and any(
-            isinstance(connection, WebSocketsSansIOProtocol)
-            for connection in self.server_state.connections
+            isinstance(connection, SocketProtocol) for connection in self.server_state.connections
         ):
             await asyncio.sleep(0.02)
 
@@ -109,6 +111,8 @@ class Server(uvicorn.Server):
 def serve(settings: ServerSettings) -> None:
     """Serve until SIGTERM or SIGINT. Raises whatever kept the server from starting."""
     server = Server(settings)
+    # Otherwise each full collection walks all that start-up made, and every stream pauses.
+    server.ready.add_done_callback(lambda _: gc.freeze())
     server.run()
     if server.ready.done():
         server.ready.result()

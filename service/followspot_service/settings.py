@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from followspot import TRACKERS
 from followspot_protocol import Limits
+from followspot_protocol.requests import MAX_TARGETS
 
 MIB = 2**20
 
@@ -51,11 +52,11 @@ class ServerSettings(BaseSettings):
     trusted_proxies: Names = ["127.0.0.1"]
 
     max_sessions: int = Field(2000, ge=1)
-    max_targets: int = Field(64, ge=1)
+    max_targets: int = Field(64, ge=1, le=MAX_TARGETS)
     max_message_bytes: int = Field(64 * MIB, ge=1024)
     max_pixels: int = Field(36_000_000, ge=1)
     max_wait_ms: float = Field(25, gt=0)
-    history_bytes: int = Field(256 * MIB, ge=0)
+    history_bytes: int = Field(128 * MIB, ge=0)
     total_history_bytes: int = Field(512 * MIB, ge=0)
     idle_timeout_s: float = Field(300, gt=0, le=30 * 86400)
 

@@ -13,7 +13,7 @@ import followspot
 from followspot import Box, Frame
 from followspot_protocol import FrameHeader, Window
 from tests.scenes import moving_target
-from tests.service.test_jpeg import without_huffman_tables
+from tests.service.offline import new_session, surroundings, take
 from tests.service.wire import (
     BOX,
     BOXES,
@@ -24,6 +24,7 @@ from tests.service.wire import (
     library_boxes,
     raw,
     refusal,
+    without_huffman_tables,
 )
 
 FEW = FRAMES[:6]
@@ -127,6 +128,12 @@ def huge_png():
     return bytes(png)
 
 
+def huge_webp():
+    webp = bytearray(encode(FRAMES[0][:8, :8], ".webp", cv2.IMWRITE_WEBP_QUALITY, 50))
+    struct.pack_into("<HH", webp, 26, 16000, 16000)
+    return bytes(webp)
+
+
 BAD_FRAMES = [
     (b"", "bad_frame"),
     (b"not an image", "bad_frame"),
@@ -141,6 +148,7 @@ BAD_FRAMES = [
     (raw(FRAMES[0], window=Window((0, 0), 1.0, (30000, 30000))), "too_large"),
     (huge_jpeg(), "too_large"),
     (huge_png(), "too_large"),
+    (huge_webp(), "too_large"),
 ]
 
 
@@ -151,6 +159,13 @@ def test_a_bad_frame_uses_up_a_number_and_nothing_else(track):
     assert [reply["frame"] for reply in replies] == list(range(2 * len(frames)))
     assert [reply["code"] for reply in replies[::2]] == [code for _, code in BAD_FRAMES]
     assert boxes_of(replies[1::2]) == library_boxes(frames)
+
+
+@pytest.mark.parametrize(("channels", "quality"), [(3, 50), (3, 101), (4, 50)])
+def test_each_kind_of_webp_is_measured_from_its_header(channels, quality):
+    pixels = np.dstack([FRAMES[0], FRAMES[0]])[..., :channels]
+    webp = encode(pixels, ".webp", cv2.IMWRITE_WEBP_QUALITY, quality)
+    assert "is 320×240" in take(new_session(surroundings(max_pixels=76_799)), webp)["message"]
 
 
 def test_rest_gives_a_bad_frame_its_status(server):

@@ -14,15 +14,11 @@ from followspot import FrameError, Region
 from followspot_protocol import FrameHeader, ProtocolError
 from followspot_service.decoding.images import decode
 from tests.scenes import texture
-from tests.service.wire import encode
+from tests.service.wire import encode, without_huffman_tables
 
 SIZE_WH = 651, 397
 noise = np.random.default_rng(0).integers(0, 256, (*SIZE_WH[::-1], 3), np.uint8)
 PICTURE = cv2.addWeighted(texture(SIZE_WH, 3, (40, 30)), 0.8, noise, 0.2, 0)
-
-
-def without_huffman_tables(jpeg):
-    return jpeg[: jpeg.index(b"\xff\xc4")] + jpeg[jpeg.index(b"\xff\xda") :]
 
 
 def sampled(name):

@@ -200,12 +200,13 @@ def test_past_the_session_limit_comes_503(start_server):
     Remote.create(server)
 
 
-def test_an_oversized_message_closes_the_socket_and_keeps_the_session(start_server):
+@pytest.mark.parametrize("size", [4097, 40_000_000])
+def test_an_oversized_message_closes_the_socket_and_keeps_the_session(start_server, size):
     remote = Remote.create(start_server(max_message_bytes=4096))
     with remote.stream() as socket:
-        socket.send(bytes(4097))
+        socket.send(bytes(size))
         assert socket.close_code() == 1009
-    assert refusal(remote.post_frame(bytes(4097))) == (413, "too_large")
+    assert refusal(remote.post_frame(bytes(size))) == (413, "too_large")
     assert refusal(remote.post_frame(iter([bytes(3000)] * 2))) == (413, "too_large")
     assert remote.state()["next_frame"] == 0
 

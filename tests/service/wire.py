@@ -24,6 +24,10 @@ def encode(pixels, extension=".png", *options):
     return cv2.imencode(extension, pixels, options)[1].tobytes()
 
 
+def without_huffman_tables(jpeg):
+    return jpeg[: jpeg.index(b"\xff\xc4")] + jpeg[jpeg.index(b"\xff\xda") :]
+
+
 def raw(pixels, **fields):
     encoding = Encoding.of_raw(pixels.shape[2] if pixels.ndim == 3 else 1, pixels.itemsize)
     header = FrameHeader(encoding=encoding, size_wh=pixels.shape[1::-1], **fields)

@@ -36,7 +36,8 @@ async def read_new_session(request: Request) -> CreateSession:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return await read_json(request, CreateSession)
     try:
-        async with request.form(max_files=8, max_fields=16) as form:
+        limit = request.app.state.service.settings.max_message_bytes
+        async with request.form(max_files=8, max_fields=16, max_part_size=limit) as form:
             fields = {name: await _form_value(name, value) for name, value in form.items()}
         return CreateSession.model_validate(fields)
     except ValidationError as error:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from time import perf_counter
+from typing import Any
 
 from starlette.types import Message, Receive, Send
 
@@ -46,7 +47,8 @@ class Stream:
         log.info("stream opened", extra=self._held.tag | {"live": live})
         tasks = [*map(asyncio.create_task, self._live_loops() if live else [self._answer_each()])]
         try:
-            await asyncio.wait([self._ended, *tasks], return_when=asyncio.FIRST_COMPLETED)
+            endings: list[asyncio.Future[Any]] = [self._ended, *tasks]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             # With the turn in hand no task is in the middle of work on the session.
             async with self._held.turn:

@@ -83,7 +83,7 @@ def unescape(scan: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def _peek(bits: np.ndarray, position: int) -> int:
+def _peek(bits: np.ndarray, position: np.uint64) -> np.uint64:
     """At least 57 bits from `position`, at the top of a word. This compiles to one load."""
     start = position >> uint64(3)
     word = uint64(0)

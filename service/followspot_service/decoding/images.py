@@ -1,11 +1,9 @@
 """Checks a payload's size from its header, and decodes it no further than is asked."""
 
-import io
 import struct
 
 import cv2
 import numpy as np
-from PIL import WebPImagePlugin
 
 from followspot import Frame, FrameError, Region
 from followspot_protocol import Encoding, ErrorCode, FrameHeader, ProtocolError, Window
@@ -13,6 +11,8 @@ from followspot_service.decoding.jpeg import Jpeg
 
 _SMALL_PIXELS = 160_000
 """Up to here a partial decode saves next to nothing."""
+# For each first chunk: the width's offset, its bits, the bits until the height, and what 0 means.
+_WEBP_SIZE_FIELDS = {b"VP8 ": (26, 14, 16, 0), b"VP8L": (21, 14, 14, 1), b"VP8X": (24, 24, 24, 1)}
 
 
 def decode(
@@ -61,13 +61,19 @@ def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:
     if payload[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" and len(payload) >= 24:
         return struct.unpack_from(">II", payload, 16)
     if payload[:4] == b"RIFF" and payload[8:12] == b"WEBP":
-        try:
-            return WebPImagePlugin.WebPImageFile(io.BytesIO(payload)).size
-        except (OSError, SyntaxError):
-            raise FrameError("the WebP image is damaged or cut short") from None
+        return _webp_size(payload)
     if not payload:
         raise FrameError("the frame is empty")
     raise FrameError("the frame is not a JPEG, PNG or WebP image, or raw pixels behind a header")
+
+
+def _webp_size(payload: memoryview) -> tuple[int, int]:
+    """RFC 9649. Pillow would set aside the whole canvas before it told the size."""
+    if len(payload) < 30 or (kind := bytes(payload[12:16])) not in _WEBP_SIZE_FIELDS:
+        raise FrameError("the WebP image is damaged or cut short")
+    offset, bits, stride, least = _WEBP_SIZE_FIELDS[kind]
+    fields, mask = int.from_bytes(payload[offset : offset + 6], "little"), (1 << bits) - 1
+    return (fields & mask) + least, (fields >> stride & mask) + least
 
 
 def _check_size(size_wh: tuple[int, int], max_pixels: int) -> None:

@@ -193,9 +193,20 @@ class Replica:
 
     async def _release(self, held: HeldSession) -> None:
         async with held.turn:
-            if not held.gone:
-                with suppress(StoreAway):
+            try:
+                if not held.gone:
                     await held.release(CloseCode.RECONNECT)
+            except StoreAway:
+                pass  # the session stays here until the store is back
+            except Exception:  # one session must not stop the parking or saving of the others
+                log.exception("the session cannot be saved", extra=held.tag)
+                await self._abandon(held)
+
+    async def _abandon(self, held: HeldSession) -> None:
+        """A shared store still has its last checkpoint; the memory store has nothing to go on."""
+        if not self.store.shared:
+            await self.store.delete(held.lease)
+        held.let_go(CloseCode.RECONNECT)
 
     def _hold(self, session: Session, lease: Lease) -> HeldSession:
         held = HeldSession(session, lease, self.store, self._workers, self._forget)

@@ -54,7 +54,8 @@ def sweep(
     """
     gram = inner_products(atoms, atoms)
     correlations = inner_products(stacked, atoms)
-    correlations[:, np.triu(np.abs(gram) > _TWIN_COSINE, 1).any(axis=0)] = 0
+    twins = np.triu(np.abs(gram) > _TWIN_COSINE, 1).any(axis=0)
+    gram[:, twins] = correlations[:, twins] = 0
     codes = omp(gram, correlations, sparsity)
     left = residuals(stacked, atoms, codes)
     places = np.argsort(codes.atoms, axis=None, kind="stable")

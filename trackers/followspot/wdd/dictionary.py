@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from followspot.sparse import lcksvd
-from followspot.sparse.omp import omp, row_lengths
+from followspot.sparse.omp import omp, residuals, row_lengths
 from followspot.sparse.products import inner_products
 from followspot.state import derived, within
 
@@ -22,7 +22,8 @@ class Evidence(NamedTuple):
     Attributes:
         target_error: squared error when the target's atoms alone code the vector, 0 to 1.
         background_error: the same for the background's atoms.
-        noise_energy: the sum of the noise coefficients' sizes, in the code over all atoms.
+        noise_energy: the L1 norm of e in eq. 1, which is all that the learned atoms leave in
+            the code over [D, I]. The noise atoms that OMP picks would miss a broad change.
         distance: from the target's centre, of the atom with the largest coefficient there.
         vote: LC-KSVD's classifier on that code, near 1 for the target and −1 for background.
     """
@@ -144,7 +145,7 @@ class Dictionary:
         distances = self.distances[atoms[strongest]]
         return Evidence(
             *coder.errors(correlations, self.sparsity),
-            np.abs(codes.coefficients - coefficients).sum(axis=1),
+            np.abs(residuals(vectors, coder.atoms, codes)).sum(axis=1),
             np.where(coefficients[strongest] > 0, distances, self.distances.max()),
             (coder.votes[atoms] * coefficients).sum(axis=1),
         )

@@ -69,9 +69,4 @@ def serve(
         fault = error.errors()[0]
         cause = fault["msg"].removeprefix("Value error, ")
         raise CommandError(": ".join([*map(str, fault["loc"]), cause])) from None
-    try:
-        followspot_service.serve(settings)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        address = f"{settings.host}:{settings.port}"
-        raise CommandError(f"cannot listen on {address}: {cause}; try another --port") from None
+    followspot_service.serve(settings)

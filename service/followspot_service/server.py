@@ -32,10 +32,7 @@ class Server(uvicorn.Server):
 
     def __init__(self, settings: ServerSettings) -> None:
         configure_logging(settings)
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        self._listener = socket.create_server(
-            (settings.host, settings.port), family=family, backlog=2048
-        )
+        self._listener = _listen(settings.host, settings.port)
         self.port: int = self._listener.getsockname()[1]
         host = _WILDCARDS.get(settings.host, settings.host)
         self.url = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
@@ -106,6 +103,15 @@ class Server(uvicorn.Server):
             isinstance(connection, SocketProtocol) for connection in self.server_state.connections
         ):
             await asyncio.sleep(0.02)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(f"cannot listen on {host}:{port}: {cause}; try another --port") from None
 
 
 def serve(settings: ServerSettings) -> None:

@@ -34,8 +34,8 @@ def raw(pixels, **fields):
     return header.pack() + pixels.tobytes()
 
 
-def library_boxes(frames, box=BOX, tracker=TRACKER, seed=0):
-    tracker = followspot.create(tracker, seed=seed)
+def library_boxes(frames, box=BOX, tracker=TRACKER, **options):
+    tracker = followspot.create(tracker, **options)
     first, *rest = frames
     results = [tracker.init(first, box), *map(tracker.update, rest)]
     return [list(result.box) for result in results]

@@ -45,7 +45,8 @@ class ValkeyStore(Store):
             url,
             socket_timeout=_TIMEOUT_S,
             socket_connect_timeout=_TIMEOUT_S,
-            socket_keepalive=True,
+            # A subscriber only reads, and would never notice a connection that died silently.
+            health_check_interval=_TIMEOUT_S,
             # Once, for a pooled connection that a restart of the store has closed.
             retry=Retry(NoBackoff(), 1, (ValkeyConnectionError,)),
             retry_on_error=[ValkeyConnectionError],

@@ -76,15 +76,17 @@ class Packer:
             encoding = "jpeg" if live or (frame.encoded or b"").startswith(_JPEG) else "raw"
         header = header._replace(window=window)
         if encoding != "raw":
-            return header, _after_header(self._compress(pixels, encoding).data)
+            return header, _after_header(self._compress(pixels, encoding, bool(window)).data)
         height, width, channels = np.atleast_3d(pixels).shape
         raw = Encoding.of_raw(channels, pixels.itemsize)
         header = header._replace(encoding=raw, size_wh=(width, height))
         return header, _after_header(np.ascontiguousarray(pixels).data)
 
-    def _compress(self, pixels: np.ndarray, encoding: FrameEncoding) -> np.ndarray:
+    def _compress(self, pixels: np.ndarray, encoding: FrameEncoding, small: bool) -> np.ndarray:
         if encoding == "jpeg" and pixels.dtype == np.uint8:  # JPEG cannot hold 16 bits
-            return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality))[1]
+            # Fitted Huffman tables take a second pass, which only a small picture repays.
+            options = cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality, cv2.IMWRITE_JPEG_OPTIMIZE, small
+            return cv2.imencode(".jpg", pixels, tuple(map(int, options)))[1]
         return cv2.imencode(".png", pixels)[1]
 
 

@@ -102,12 +102,14 @@ def test_a_bad_frame_spoils_only_itself(server):
     assert_same_boxes(results, library_boxes(FRAMES[:7]))
 
 
-def test_windows_follow_a_fast_target_with_a_fraction_of_the_bytes(server):
+@pytest.mark.parametrize("encoding", ["raw", "jpeg"])
+def test_windows_follow_a_fast_target_with_a_fraction_of_the_bytes(server, encoding):
     frames, truth = moving_target(24, (1280, 720), (200, 200, 60, 60), (9, 5))
-    with connect(server.url, truth[0], windows=True, max_in_flight=3) as session:
+    with connect(server.url, truth[0], windows=True, encoding=encoding, max_in_flight=3) as session:
         results = list(session.track(frames))
     assert min(overlap(r.box, box) for r, box in zip(results, truth, strict=True)) > 0.6
-    assert session.bytes_sent < sum(frame.nbytes for frame in frames) / 3
+    whole_bytes = frames[0].nbytes if encoding == "raw" else len(encoded(frames[0]))
+    assert session.bytes_sent < len(frames) * whole_bytes / 3
 
 
 @pytest.mark.parametrize("windows", [False, True])

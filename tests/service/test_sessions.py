@@ -211,6 +211,15 @@ def test_an_oversized_message_closes_the_socket_and_keeps_the_session(start_serv
     assert remote.state()["next_frame"] == 0
 
 
+@pytest.mark.parametrize("mode", ["lossless", "live"])
+def test_messages_before_an_oversized_one_are_answered(start_server, mode):
+    with Remote.create(start_server(max_message_bytes=2**18)).stream(mode) as socket:
+        for message in [*MESSAGES[:3], bytes(2**18 + 1)]:
+            socket.send(message)
+        assert [socket.receive()["frame"] for _ in range(3)] == [0, 1, 2]
+        assert socket.close_code() == 1009
+
+
 def test_the_socket_does_not_compress(server):
     with Remote.create(server).stream(compression="deflate") as socket:
         assert socket.connection.protocol.extensions == []

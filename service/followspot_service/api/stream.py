@@ -85,13 +85,19 @@ class Stream:
         backlog = Backlog(self._around.settings.max_message_bytes)
         filled, emptied = asyncio.Event(), asyncio.Event()
 
+        async def until_answered() -> None:
+            emptied.clear()
+            filled.set()
+            await emptied.wait()
+
         async def read() -> None:
-            while True:
-                has_room = backlog.add(await self._next_message())
-                filled.set()
-                if not has_room:
-                    emptied.clear()
-                    await emptied.wait()
+            with suppress(_Ended):
+                while True:
+                    if not backlog.add(await self._next_message()):
+                        await until_answered()
+                    filled.set()
+            await until_answered()
+            raise _Ended
 
         async def answer() -> None:
             while await filled.wait():
@@ -129,5 +135,5 @@ class Stream:
             self._around.metrics.errors[answer.code] += 1
         try:
             await self._send({"type": "websocket.send", "text": answer.text})
-        except RuntimeError:  # uvicorn has closed the socket: a message was too large
+        except RuntimeError:  # uvicorn has already closed the socket
             raise _Ended from None

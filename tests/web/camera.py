@@ -4,6 +4,7 @@ import math
 
 import av
 import cv2
+import numpy as np
 
 from followspot import Box
 from tests.programs import find_program
@@ -46,12 +47,16 @@ class Clip:
         _, _, corner, _ = cv2.minMaxLoc(cv2.matchTemplate(picture, sprite, cv2.TM_SQDIFF))
         return Box(*corner, self.side, self.side)
 
-    def save(self, path, codec="libx264"):
+    def save(self, path, codec="libx264", quarter_turns=0):
+        """`quarter_turns` stores the picture on its side, with a tag that turns it back."""
         with av.open(str(path), "w") as container:
             stream = container.add_stream(codec, rate=RATE_HZ)
-            stream.width, stream.height = self.size_wh
+            stream.width, stream.height = self.size_wh[:: -1 if quarter_turns % 2 else 1]
+            if quarter_turns:
+                stream.set_display_rotation(90 * quarter_turns)
             for frame in self.frames():
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
+                stored = np.ascontiguousarray(np.rot90(frame, -quarter_turns))
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "bgr24")))
             container.mux(stream.encode())
         return path
 

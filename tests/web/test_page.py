@@ -1,11 +1,10 @@
 import re
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from followspot import Box
-from tests.programs import find_program, wait_until
+from tests.programs import wait_until
 from tests.scenes import backdrop
 from tests.web.camera import RATE_HZ, Clip
 
@@ -133,16 +132,9 @@ def test_a_video_is_tracked_to_its_end_and_downloaded(visit, server, clip, tmp_p
 
 
 def test_a_phone_video_is_shown_upright(visit, server, tmp_path):
-    clip, sideways, tagged = Clip(count=4), tmp_path / "sideways.mp4", tmp_path / "tagged.mp4"
-    ffmpeg = [find_program("ffmpeg"), "-v", "error", "-i"]
-    subprocess.run(
-        [*ffmpeg, clip.save(tmp_path / "up.mp4"), "-vf", "transpose=1", sideways], check=True
-    )
-    subprocess.run(
-        [*ffmpeg, sideways, "-c", "copy", "-metadata:s:v", "rotate=90", tagged], check=True
-    )
+    clip = Clip(count=4)
     viewer = visit(server.url)
-    viewer.open_video(tagged)
+    viewer.open_video(clip.save(tmp_path / "phone.mp4", quarter_turns=1))
     assert viewer.true_box(0) == clip.box(0, 0)
 
 

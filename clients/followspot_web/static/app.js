@@ -18,7 +18,11 @@ const SOURCES = { scene: openScene, camera: openCamera, screen: openScreen };
 const CONNECTION = { open: "Connected", reconnecting: "Reconnecting…", closed: "Disconnected" };
 
 const meters = new Meters();
-const stages = new Stages(byId("stages"), { onStart: startBox, onBox: placeBox, onCancel: dropBox });
+const stages = new Stages(byId("stages"), {
+  onStart: startBox,
+  onBox: placeBox,
+  onCancel: dropBox,
+});
 const targetList = new TargetList(byId("targets"), {
   onSelect: (target) => (selected = target),
   onCorrect: toggleCorrection,
@@ -50,7 +54,8 @@ async function useSource(name, openSource) {
   run = next;
   restart = () => useSource(name, openSource);
   byId("problem").hidden = true;
-  for (const button of byId("sources").children) button.ariaPressed = button.dataset.source === name;
+  for (const button of byId("sources").children)
+    button.ariaPressed = button.dataset.source === name;
   next.paused = name === "file";
   if (name === "scene") await followBalloon(next);
 }
@@ -212,7 +217,10 @@ function showConnection(state, error) {
 function report({ code, message }) {
   if (code === "closed") return;
   byId("problem").hidden = false;
-  setText(byId("problem").firstElementChild, message.replace(/^./, (first) => first.toUpperCase()));
+  setText(
+    byId("problem").firstElementChild,
+    message.replace(/^./, (first) => first.toUpperCase()),
+  );
 }
 
 // Start
@@ -239,7 +247,8 @@ async function start() {
   byId("play").onclick = togglePlay;
   byId("add").onclick = toggleAdding;
   byId("download").onclick = () => saveFile("track.csv", lastTrack.csv(), "text/csv");
-  for (const button of document.querySelectorAll("nav button, #play, #add")) button.disabled = false;
+  for (const button of document.querySelectorAll("nav button, #play, #add"))
+    button.disabled = false;
   addEventListener("keydown", pressKey);
   addEventListener("pagehide", () => run?.close());
   addEventListener("pageshow", ({ persisted }) => persisted && restart().catch(report));

@@ -63,7 +63,8 @@ export class Follower {
   label(target, label) {
     target.label = label;
     return this.#inTurn(async () => {
-      for (const id of target.ids.values()) await this.#command({ type: "label", target: id, label });
+      for (const id of target.ids.values())
+        await this.#command({ type: "label", target: id, label });
     });
   }
 
@@ -80,7 +81,10 @@ export class Follower {
         await this.#fillIn(this.#lastTracked);
       } finally {
         for (const target of this.targets) {
-          await this.#drop(target, [...target.ids.keys()].filter((name) => !trackers.includes(name)));
+          await this.#drop(
+            target,
+            [...target.ids.keys()].filter((name) => !trackers.includes(name)),
+          );
         }
       }
     });
@@ -88,7 +92,10 @@ export class Follower {
 
   /** What each tracker remembers of a target, as [tracker, insight] pairs. */
   insights(target) {
-    const inspect = async ([name, id]) => [name, await this.#command({ type: "inspect", target: id })];
+    const inspect = async ([name, id]) => [
+      name,
+      await this.#command({ type: "inspect", target: id }),
+    ];
     return this.#inTurn(() => Promise.all([...target.ids].map(inspect)));
   }
 
@@ -122,7 +129,9 @@ export class Follower {
 
   async #fillIn(frame) {
     for (const target of this.targets) {
-      const seen = frame?.readings.find((each) => each.target === target && each.status === "tracking");
+      const seen = frame?.readings.find(
+        (each) => each.target === target && each.status === "tracking",
+      );
       const missing = this.#trackers.filter((name) => !target.ids.has(name));
       if (seen) await this.#place(target, missing, frame, seen.box);
     }

@@ -53,7 +53,10 @@ function drawTrail(pen, points, colour) {
 
 function drawBox(pen, box, { status, colour }) {
   pen.setLineDash(STATUSES[status].dash);
-  for (const [strokeStyle, lineWidth] of [["#00000080", 4], [colour, 2]]) {
+  for (const [strokeStyle, lineWidth] of [
+    ["#00000080", 4],
+    [colour, 2],
+  ]) {
     Object.assign(pen, { strokeStyle, lineWidth });
     pen.strokeRect(...box);
   }

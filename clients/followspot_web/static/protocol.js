@@ -47,7 +47,12 @@ export class Server {
     const headers = new Headers(fields && { "Content-Type": "application/json" });
     if (this.key) headers.set("Authorization", `Bearer ${this.key}`);
     // keepalive lets a session be deleted while its page closes.
-    const request = { method, headers, body: JSON.stringify(fields), keepalive: method === "DELETE" };
+    const request = {
+      method,
+      headers,
+      body: JSON.stringify(fields),
+      keepalive: method === "DELETE",
+    };
     const response = await fetch(this.url + path, {
       ...request,
       signal: AbortSignal.timeout(SILENCE_MS),

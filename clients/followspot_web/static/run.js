@@ -99,7 +99,8 @@ export class Run {
   #placed(number, reading) {
     const frame = this.#newest;
     if (frame?.number !== number) return;
-    const differs = ({ target, tracker }) => target !== reading.target || tracker !== reading.tracker;
+    const differs = ({ target, tracker }) =>
+      target !== reading.target || tracker !== reading.tracker;
     frame.readings = [...frame.readings.filter(differs), reading];
     this.track.add(frame);
     this.#show();

@@ -65,8 +65,11 @@ function paintBackdrop(pen) {
   for (let star = 0; star < 90; star++) {
     fill(pen, "#ffffff90", disc(random() * WIDTH, random() * 240, 0.6 + random()));
   }
-  for (const [wall, tallest] of [["#4b3f6b", 210], ["#262645", 140]]) {
-    for (let x = -20; x < WIDTH; ) {
+  for (const [wall, tallest] of [
+    ["#4b3f6b", 210],
+    ["#262645", 140],
+  ]) {
+    for (let x = -20; x < WIDTH;) {
       const [w, h] = [50 + random() * 60, tallest * (0.35 + 0.65 * random())];
       fill(pen, wall, block(x, FLOOR_Y - h, w, h));
       for (let y = FLOOR_Y - h + 12; y < FLOOR_Y - 14; y += 18) {

@@ -61,7 +61,10 @@ export async function openFile(events, file) {
 }
 
 function openStream(stream, events) {
-  const video = watchedVideo(events, (frame) => (frame.captureTime ?? frame.presentationTime) / 1000);
+  const video = watchedVideo(
+    events,
+    (frame) => (frame.captureTime ?? frame.presentationTime) / 1000,
+  );
   video.srcObject = stream;
   stream.getVideoTracks()[0].onended = () => events.onEnd();
   const close = () => stream.getTracks().forEach((track) => track.stop());

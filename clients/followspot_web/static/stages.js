@@ -50,7 +50,11 @@ export class Stages {
   mark(marks) {
     this.#marks = marks;
     for (const [name, { overlay }] of this.#panes) {
-      drawMarks(overlay, this.#sizeWh?.[0], marks.filter(({ tracker }) => tracker === name));
+      drawMarks(
+        overlay,
+        this.#sizeWh?.[0],
+        marks.filter(({ tracker }) => tracker === name),
+      );
     }
   }
 

@@ -24,6 +24,8 @@ _SHOWN_TEMPLATES = 16
 _DOUBT, _FAR_PENALTY = 2.0, 2.0
 _SURE_ENOUGH_TO_LEARN = 0.5
 _COASTING = 0.9
+# Slow drift leaves no evidence: about one in ten of the surest boxes is off the target.
+_HIGHEST_SCORE = 0.91
 
 
 @dataclass
@@ -85,7 +87,8 @@ class WddTracker(Tracker[WddSettings, WddModel]):
                 sighting, self._look_farther(picture, cues, random), key=lambda seen: seen.log_odds
             )
         model.frames_since_update += 1
-        if not presence.judge(probability(sighting.log_odds), tick) and not as_printed:
+        score = min(probability(sighting.log_odds), _HIGHEST_SCORE)
+        if not presence.judge(score, tick) and not as_printed:
             lost = presence.status is Status.LOST
             model.step_xy *= 0 if lost else _COASTING**tick.steps
             return self.track.box if lost else predicted

@@ -1,0 +1,1 @@
+"""The default tracker: a dense search proposes, and independent evidence judges."""

@@ -1,0 +1,76 @@
+"""All that `fused` remembers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from followspot.fused.learned import LearnedProposer
+from followspot.fused.lookalikes import Lookalikes
+from followspot.fused.outline import Outline
+from followspot.fused.pose import Pose
+from followspot.fused.proposer import FilterProposer
+from followspot.fused.shape import Shape
+from followspot.fused.sweep import Sweep
+from followspot.fused.verifier import Evidence, Verifier
+from followspot.state import within, zeros
+
+
+@dataclass
+class Hypothesis:
+    """A pose that is carried from frame to frame.
+
+    Attributes:
+        support: the running mean of its trusted match, as a share of the usual one.
+    """
+
+    center_xy: np.ndarray = zeros(2, dtype=np.float64, low=-1e6, high=1e6)
+    size_wh: np.ndarray = within(1, 1e6, default_factory=lambda: np.ones(2))
+    angle_rad: float = within(-100, 100, default=0.0)
+    support: float = within(0, 2, default=0.0)
+
+    @property
+    def pose(self) -> Pose:
+        x, y = self.center_xy.tolist()
+        w, h = self.size_wh.tolist()
+        return Pose(x, y, w, h, self.angle_rad)
+
+    def move(self, pose: Pose, size_wh: tuple[int, int]) -> None:
+        area = pose.area().confined(size_wh)
+        self.center_xy[:], self.size_wh[:] = area.center_xy, (area.w, area.h)
+        self.angle_rad = pose.angle_rad
+
+
+@dataclass
+class Model:
+    """Attributes:
+    target: where the target is or, while it is unseen, is predicted to be.
+    lead: the best candidate of the last frame, wherever that was.
+    trusted: the target as last verified.
+    velocity_xy: in pixels a step.
+    correction: from the filter's pose to the box that is reported; see `Pose.corrected`.
+    unbroken: whether the same peak has been followed since the target was last tracked.
+    health: the running chance that the followed thing still is the target, by `identity`.
+    suspect_frames: for how long that has been low.
+    volatility: the running mean of its strangeness.
+    last_evidence: reused for a few frames while the filter is sure.
+    """
+
+    learned: LearnedProposer | None
+    proposer: FilterProposer = field(default_factory=FilterProposer)
+    shape: Shape = field(default_factory=Shape)
+    outline: Outline = field(default_factory=Outline)
+    verifier: Verifier = field(default_factory=Verifier)
+    sweep: Sweep = field(default_factory=Sweep)
+    lookalikes: Lookalikes = field(default_factory=Lookalikes)
+    target: Hypothesis = field(default_factory=Hypothesis)
+    lead: Hypothesis = field(default_factory=Hypothesis)
+    trusted: Hypothesis = field(default_factory=Hypothesis)
+    velocity_xy: np.ndarray = zeros(2, dtype=np.float64, low=-1e6, high=1e6)
+    correction: np.ndarray = zeros(4, dtype=np.float64, low=-1, high=1)
+    unseen_steps: float = within(0, 1e9, default=0.0)
+    unbroken: bool = True
+    health: float = within(0, 1, default=1.0)
+    volatility: float = within(0.1, 100, default=1.5)
+    suspect_frames: int = within(0, 2**62, default=0)
+    last_evidence: np.ndarray = zeros(len(Evidence._fields), dtype=np.float64)
+    has_colour: bool = True

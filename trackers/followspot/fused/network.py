@@ -1,0 +1,97 @@
+"""NanoTrack (Chu, 2022), a small Siamese network, under ONNX Runtime."""
+
+import hashlib
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from followspot.errors import WeightsError
+
+TEMPLATE_PX, SEARCH_PX, STRIDE_PX = 127, 255, 16
+_MAX_FILE_BYTES = 64 * 2**20
+
+
+class Network:
+    """Holds no state, so that one loaded model serves every tracker and thread."""
+
+    def __init__(self, backbone: bytes, head: bytes, sha256: str) -> None:
+        self.sha256 = sha256
+        self._template_backbone = _session(_with_free_size(backbone))
+        self._backbone, self._head = _session(backbone), _session(head)
+        template = self.embed(np.zeros((TEMPLATE_PX, TEMPLATE_PX, 3), np.uint8))
+        self.template_shape = template.shape
+        scores, sides = self.match(template, np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
+        if scores.shape not in ((15, 15), (16, 16)) or sides.shape != (4, *scores.shape):
+            raise ValueError("its outputs have other shapes")
+
+    def embed(self, crop: np.ndarray) -> np.ndarray:
+        """A template's features, from a BGR crop of `TEMPLATE_PX`."""
+        return self._template_backbone.run(None, {"input": _planes(crop)})[0]
+
+    def match(self, template: np.ndarray, crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each grid point of a crop of `SEARCH_PX`: the log-odds that it is on the target,
+        and its distances in pixels to the target's left, top, right and bottom."""
+        (features,) = self._backbone.run(None, {"input": _planes(crop)})
+        classes, sides = self._head.run(None, {"input1": template, "input2": features})
+        background, target = classes[0]
+        return target - background, sides[0]
+
+
+def load_network(folder: str | PathLike[str]) -> Network:
+    paths = tuple(_only_file(Path(folder), part) for part in ("backbone", "head"))
+    return _load(paths, tuple(path.stat().st_mtime_ns for path in paths))
+
+
+def _only_file(folder: Path, part: str) -> Path:
+    if not folder.is_dir():
+        raise WeightsError(f"the weights folder {folder} does not exist")
+    paths = list(folder.glob(f"nanotrack_{part}*.onnx"))
+    if len(paths) != 1:
+        raise WeightsError(
+            f"{folder} must hold one nanotrack_{part}*.onnx and holds {len(paths)}: see docs/learned.md"
+        )
+    if paths[0].stat().st_size > _MAX_FILE_BYTES:
+        raise WeightsError(f"{paths[0]} is far larger than NanoTrack's {part}")
+    return paths[0]
+
+
+@lru_cache(maxsize=4)
+def _load(paths: tuple[Path, Path], _modified_ns: tuple[int, int]) -> Network:
+    try:
+        backbone, head = (path.read_bytes() for path in paths)
+        return Network(backbone, head, hashlib.sha256(backbone + head).hexdigest())
+    except ImportError as error:
+        raise WeightsError("weights need ONNX Runtime: install followspot[learned]") from error
+    except Exception as error:  # ONNX Runtime's and protobuf's errors share no narrower base
+        cause = str(error).partition("\n")[0]
+        raise WeightsError(
+            f"{paths[0]} and {paths[1].name} do not load as a NanoTrack pair: {cause}"
+        ) from error
+
+
+def _with_free_size(backbone: bytes) -> bytes:
+    """The files fix the input at the search crop's size, though the layers take any."""
+    import onnx
+
+    model = onnx.load_from_string(backbone)
+    del model.graph.value_info[:]
+    for tensor in (model.graph.input[0], model.graph.output[0]):
+        for dimension in tensor.type.tensor_type.shape.dim[2:]:
+            dimension.dim_param = f"{tensor.name}_side"
+    return model.SerializeToString()
+
+
+def _session(model: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _planes(crop: np.ndarray) -> np.ndarray:
+    return crop.transpose(2, 0, 1)[None].astype(np.float32, order="C")

@@ -1,0 +1,210 @@
+"""`fused`, frame by frame: search, decide, then either learn or wait."""
+
+import math
+from os import PathLike
+
+import numpy as np
+
+from followspot.box import Box
+from followspot.clock import Tick
+from followspot.fused import odds
+from followspot.fused.judge import Candidate, Judge
+from followspot.fused.learned import LearnedProposer
+from followspot.fused.model import Model
+from followspot.fused.network import Network, load_network
+from followspot.fused.pose import Pose
+from followspot.fused.search import Outcome, search
+from followspot.fused.settings import FusedSettings
+from followspot.fused.view import VIEW_PX
+from followspot.picture import Picture
+from followspot.presence import probability
+from followspot.tracker import Insight, Tracker
+
+_VELOCITY_RATE, _VELOCITY_TRUST, _COASTING_RETAINED = 0.4, 0.7, 0.93
+_PLAUSIBLE_SCORE = 0.15
+_NO_CANDIDATE_SCORE = 0.02
+# Small corrections only shape the reported box. Fed back, they would unsettle the filter.
+_TOLERATED_CORRECTION = 0.2 * np.array((0.5, 0.5, 1, 1))
+
+
+class FusedTracker(Tracker[FusedSettings, Model]):
+    name = "fused"
+    settings_type = FusedSettings
+    _network: Network | None = None
+
+    def use_weights(self, folder: str | PathLike[str]) -> None:
+        self._network = load_network(folder)
+        self.weights_sha256 = self._network.sha256
+
+    def inspect(self) -> Insight:
+        return Insight(self.model.verifier.portraits.copy(), self.model.verifier.patch_weights)
+
+    def _blank_model(self) -> Model:
+        return Model(LearnedProposer.blank(self._network) if self._network else None)
+
+    def _restored(self) -> None:
+        self.model.proposer.filter.rebuild()
+        self.model.verifier.patches.rebuild()
+
+    def _search_area(self) -> tuple[Box, float]:
+        pose = self._expected(1.0)
+        area = self.model.proposer.reach(pose)
+        scale = VIEW_PX / area.mean_side
+        if self.model.learned:
+            scale = max(scale, self.model.learned.scale(pose.box))
+        return Pose(pose.x, pose.y, area.w, area.h, pose.angle_rad).box, scale
+
+    def _start(self, picture: Picture, box: Box) -> None:
+        model, pose = self.model, Pose(*box.center_xy, box.w, box.h)
+        view = model.proposer.start(picture, pose)
+        model.shape.start(picture, pose)
+        model.outline.start(view)
+        model.verifier.start(picture, view)
+        if model.learned:
+            model.learned.start(picture, pose)
+        for hypothesis in (model.target, model.lead, model.trusted):
+            hypothesis.move(pose, picture.size_wh)
+        model.has_colour = picture.has_colour
+        model.last_evidence[:] = model.verifier.usual
+
+    def _expected(self, steps: float) -> Pose:
+        model = self.model
+        trust = 1 if model.unseen_steps or steps > 1 else _VELOCITY_TRUST
+        return model.target.pose.at(
+            *(model.target.center_xy + model.velocity_xy * steps * trust).tolist()
+        )
+
+    def _advance(self, picture: Picture, tick: Tick) -> Box:
+        model, presence, number = self.model, self.track.presence, self.track.clock.frames_seen
+        expected = self._expected(tick.steps)
+        model.lookalikes.drift(tick.steps)
+        if picture.has_colour != model.has_colour:
+            self._change_colours(picture, expected)
+        network_due = number % self.settings.network_interval_frames == 0
+        judge = Judge(model, picture, expected, presence.score, number, network_due)
+        outcome = search(judge, self.settings)
+        best = outcome.best
+        score = probability(best.log_odds) if best else _NO_CANDIDATE_SCORE
+        model.lead.support = (best.clues.support + best.resemblance) / 2 if best else 0.0
+        if presence.judge(score, tick) and best:
+            pose = self._accept(picture, tick, best, outcome, score)
+        else:
+            pose = self._wait(picture, tick, expected, best, score)
+        return pose.corrected(model.correction).box
+
+    def _change_colours(self, picture: Picture, expected: Pose) -> None:
+        """Colour has turned to grey, or back. If the gradients still match, learn the new look."""
+        model = self.model
+        survey = model.proposer.survey(picture, expected, trusted=True)
+        proposal = survey.assess(survey.peaks(trusted=False, count=1)[0])
+        usual = model.verifier.usual_evidence.trusted_match
+        if self.track.presence.tracking and proposal.trusted_match > 0.4 * usual:
+            model.proposer.restart_colours(survey.view, proposal.pose)
+            model.verifier.restart_colours(picture, survey.view, proposal.pose)
+            model.has_colour = picture.has_colour
+
+    def _wait(
+        self, picture: Picture, tick: Tick, expected: Pose, best: Candidate | None, score: float
+    ) -> Pose:
+        """Learn nothing. Coast, and keep the best candidate for a second look."""
+        model, shown = self.model, expected
+        model.unseen_steps = min(model.unseen_steps + tick.steps, 1e9)
+        model.velocity_xy *= _COASTING_RETAINED**tick.steps
+        plausible = best is not None and score > _PLAUSIBLE_SCORE
+        model.unbroken = (
+            plausible
+            and best is not None
+            and best.question.startswith("hold")
+            and model.unseen_steps < 12
+        )
+        if best and score > _NO_CANDIDATE_SCORE:
+            lead = model.shape.resize(picture, best.pose)
+            lead = lead if abs(math.log(lead.side / expected.side)) < 0.7 else best.pose
+            model.lead.move(lead, picture.size_wh)
+            if plausible:
+                shown = lead
+                expected = expected.at(lead.x, lead.y) if expected.distance(lead) < 1 else expected
+        else:
+            model.lead.support = 0.0
+        model.target.move(expected, picture.size_wh)
+        return shown
+
+    def _accept(
+        self, picture: Picture, tick: Tick, best: Candidate, outcome: Outcome, score: float
+    ) -> Pose:
+        model, before = self.model, self.model.target.pose
+        if outcome.overruled:
+            model.proposer.revert(best.view, best.pose)
+        excess = model.correction - model.correction.clip(
+            -_TOLERATED_CORRECTION, _TOLERATED_CORRECTION
+        )
+        pose = model.shape.follow(
+            picture,
+            best.pose,
+            model.proposer.frames_learned,
+            self.settings.rigid,
+            excess,
+            best.evidence.match,
+        )
+        self._update_correction(best, pose)
+        model.proposer.learn(
+            best.view,
+            best.pose.shifted(*excess[:2] * 0.5),
+            best.evidence.match / max(model.verifier.usual_evidence.match, 0.02),
+        )
+        self._verify(picture, best, pose, score)
+        if (
+            self.settings.lookalikes
+            and score > 0.85
+            and model.health > 0.7
+            and not model.unseen_steps
+        ):
+            self._note_lookalikes(best, outcome.candidates)
+        if model.unseen_steps or before.distance(pose) > 2 * tick.steps:
+            model.velocity_xy *= 0.5
+        else:
+            moved_xy = np.array((pose.x - before.x, pose.y - before.y)) / tick.steps
+            model.velocity_xy += _VELOCITY_RATE * (moved_xy - model.velocity_xy)
+        model.unseen_steps, model.unbroken = 0.0, True
+        for hypothesis in (model.target, model.lead):
+            hypothesis.move(pose.corrected(excess * (0, 0, 0.1, 0.1)), picture.size_wh)
+        return pose
+
+    def _update_correction(self, best: Candidate, pose: Pose) -> None:
+        model = self.model
+        if model.learned and best.opinion:
+            wanted, rate = model.learned.correction(pose, best.opinion, best.evidence.match), 0.75
+        elif not model.learned and self.settings.outline and not self.settings.rigid:
+            wanted, rate = (
+                model.outline.correction(best.view, pose, model.verifier.usual_evidence.match),
+                0.35,
+            )
+        else:
+            return
+        model.correction += rate * (wanted.clip(-0.6, 0.6) - model.correction)
+
+    def _verify(self, picture: Picture, best: Candidate, pose: Pose, score: float) -> None:
+        """Keep count of the track's health, and let a healthy frame into the long memory."""
+        model = self.model
+        health = probability(best.identity)
+        if best.opinion:
+            health = max(health, probability(best.opinion.log_odds - 5))
+        model.health += 0.5 * (health - model.health)
+        model.suspect_frames = model.suspect_frames + 1 if model.health < 0.4 else 0
+        if not best.checked:
+            return
+        model.last_evidence[:] = best.evidence
+        strangeness = min(odds.strangeness(best.clues) + 0.5, 3 * model.volatility, 100)
+        model.volatility += 0.04 * (strangeness - model.volatility)
+        if model.verifier.learn(
+            picture, best.view, best.pose, best.rival, best.evidence, health * score
+        ):
+            model.proposer.trust(0.25)
+            model.trusted.move(pose, picture.size_wh)
+
+    def _note_lookalikes(self, best: Candidate, candidates: list[Candidate]) -> None:
+        lookalikes = self.model.lookalikes
+        for other in candidates:
+            apart = min(other.pose.distance(best.pose), lookalikes.nearest(other.pose)[1]) > 0.7
+            if apart and other.resemblance > 0.55:
+                lookalikes.add(other.pose)

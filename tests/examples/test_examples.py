@@ -9,12 +9,12 @@ import cv2
 import pytest
 
 from tests.client.cameras import PASSWORD, FakeCapture, RtspCamera
-from tests.client.media import BOX, BOX_TEXT, overlap, write_folder, write_video
+from tests.client.media import BOX, BOX_TEXT, library_boxes, overlap, write_folder, write_video
 from tests.programs import find_program
 from tests.scenes import moving_target
 
 ROOT = Path(__file__).parents[2]
-FRAMES, TRUTH = moving_target(12)
+FRAMES, _ = moving_target(12)
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def test_curl(server, tmp_path):
     command = ["sh", ROOT / "examples" / "curl.sh", server.url, BOX_TEXT, *frames]
     replies = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
     assert [reply["frame"] for reply in replies] == [1, 2, 3, 4]
-    assert overlap(replies[-1]["targets"][0]["box"], TRUTH[4]) > 0.8
+    expected = library_boxes([cv2.imread(str(path)) for path in frames])[-1]
+    assert overlap(replies[-1]["targets"][0]["box"], expected) > 0.9
 
 
 def test_pan_tilt(example, server):

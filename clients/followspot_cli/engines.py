@@ -69,6 +69,9 @@ def track_remotely(
     mode: Mode | None,
     **options: Any,
 ) -> Generator[Tracked, None, None]:
+    mode = mode or ("live" if live else "lossless")
+    # Where nothing else shifts the boxes, `stream` gives exactly those of `track`.
+    exact = mode == "lossless" and not options["windows"] and options["encoding"] != "jpeg"
     try:
         with explained_if_slow("Waiting for the server. A new one compiles its kernels first..."):
             session = connect(
@@ -76,7 +79,8 @@ def track_remotely(
                 tracker=job.tracker,
                 seed=job.seed,
                 params=parse_settings(job.settings),
-                mode=mode or ("live" if live else "lossless"),
+                mode=mode,
+                full_decode=exact,
                 **options,
             )
     except UnauthorizedError as error:

@@ -49,6 +49,7 @@ class AsyncSession:
         mode: by default `live` when `track` is given a camera, and otherwise `lossless`.
         encoding: `auto` sends image files as they are, and pixels raw, or as JPEG in live mode.
         windows: send only the part of each frame that the trackers ask for.
+        full_decode: have the server decode each JPEG whole, for exactly the library's boxes.
         max_in_flight: frames sent and not yet answered. More hide a longer round trip, but age
             live results and widen windows. By default 8, or 2 in live mode or with windows.
         buffer_bytes: for frames that the server has answered but not yet stored.
@@ -73,6 +74,7 @@ class AsyncSession:
         encoding: FrameEncoding = "auto",
         jpeg_quality: int = 90,
         windows: bool = False,
+        full_decode: bool = False,
         max_in_flight: int | None = None,
         buffer_bytes: int = 256 * 2**20,
         reply_timeout_s: float = 5.0,
@@ -93,7 +95,7 @@ class AsyncSession:
             tracker=tracker,
             seed=seed,
             params=params or {},
-            full_decode=not (windows or mode == "live" or encoding == "jpeg"),
+            full_decode=full_decode,
         )
         self._endpoint = Endpoint(url, api_key or os.environ.get("FOLLOWSPOT_API_KEY"))
         self._packer = Packer(encoding, jpeg_quality, windows)

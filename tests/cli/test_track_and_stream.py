@@ -7,9 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import av
+import cv2
 import numpy as np
 import pytest
 
+from followspot_client.sources import list_images
 from tests.client.cameras import PASSWORD, MjpegCamera, RtspCamera
 from tests.client.media import (
     BOX,
@@ -46,6 +48,15 @@ def test_the_csv_has_the_librarys_boxes_for_each_target(cli, command, video):
     rows, frames = rows_of("boxes.csv"), read_with_opencv(video)
     np.testing.assert_allclose(boxes_in(rows[::2]), library_boxes(frames), atol=1e-3)
     np.testing.assert_allclose(boxes_in(rows[1::2]), library_boxes(frames, other), atol=1e-3)
+
+
+def test_large_jpegs_give_the_librarys_boxes(cli, command, tmp_path):
+    box = 300, 200, 300, 280
+    folder = write_folder(tmp_path / "frames", moving_target(4, (1280, 720), box)[0], ".jpg")
+    assert cli(*command, folder, "--box", "300,200,300,280", "--out", "boxes.csv")[0] == 0
+    frames = [cv2.imread(str(path)) for path in list_images(folder)]
+    expected = library_boxes(frames, box)
+    np.testing.assert_allclose(boxes_in(rows_of("boxes.csv")), expected, atol=1e-3)
 
 
 def test_a_section_keeps_the_sources_frame_numbers_and_takes_settings(cli, command, video):

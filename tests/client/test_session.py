@@ -54,6 +54,18 @@ def test_the_async_client_gives_the_librarys_boxes(server, as_async_iterable):
     assert_same_boxes(asyncio.run(track()), library_boxes(FRAMES, name="walsa", seed=3))
 
 
+def test_large_jpegs_are_decoded_in_part_unless_asked(server):
+    frames, truth = moving_target(4, (1280, 720), (300, 200, 300, 280))
+    jpegs = [encoded(frame) for frame in frames]
+    exact = library_boxes(list(map(decode_image, jpegs)), truth[0])
+    with connect(server.url, truth[0], full_decode=True) as session:
+        assert_same_boxes(session.track(jpegs), exact)
+    with connect(server.url, truth[0]) as session:
+        boxes = [session.update(jpeg).box for jpeg in jpegs]
+    assert not np.allclose(boxes, exact, atol=1e-6, rtol=0)
+    assert overlap(boxes[-1], truth[-1]) > 0.8
+
+
 def test_a_folders_jpegs_go_out_as_they_are(server, tmp_path):
     folder = write_folder(tmp_path / "frames", FRAMES, ".jpg")
     jpegs = [encoded(frame) for frame in FRAMES]

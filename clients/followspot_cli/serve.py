@@ -8,12 +8,10 @@ import typer
 
 from followspot_cli.console import CommandError
 
-_ACCESS, _LIMITS = "Access", "Limits"
 
-
-def _option(meaning: str, *names: str, panel: str | None = None) -> Any:
+def _option(meaning: str, *names: str) -> Any:
     """Defaults live in `ServerSettings`, so a flag that is left out lets its variable through."""
-    return typer.Option(*names, help=meaning, show_default=False, rich_help_panel=panel)
+    return typer.Option(*names, help=meaning, show_default=False)
 
 
 def serve(
@@ -27,31 +25,26 @@ def serve(
     log_level: Annotated[str | None, _option("debug, info, warning or error.")] = None,
     log_format: Annotated[str | None, _option("json, or text (the default on a terminal).")] = None,
     api_keys: Annotated[
-        list[str] | None, _option("Require this key; repeatable.", "--api-key", panel=_ACCESS)
+        list[str] | None, _option("Require this key; repeatable.", "--api-key")
     ] = None,
     allow_anonymous: Annotated[
-        bool | None,
-        _option("Serve beyond loopback without a key.", "--allow-anonymous", panel=_ACCESS),
+        bool | None, _option("Serve beyond loopback without a key.", "--allow-anonymous")
     ] = None,
     allowed_hosts: Annotated[
-        list[str] | None,
-        _option("A host name that this server answers to.", "--allow-host", panel=_ACCESS),
+        list[str] | None, _option("A host name that this server answers to.", "--allow-host")
     ] = None,
     allowed_origins: Annotated[
-        list[str] | None,
-        _option("Another origin whose pages may call it.", "--allow-origin", panel=_ACCESS),
+        list[str] | None, _option("Another origin whose pages may call it.", "--allow-origin")
     ] = None,
     trusted_proxies: Annotated[
-        str | None, _option("Addresses whose X-Forwarded-Proto is believed.", panel=_ACCESS)
+        str | None, _option("Addresses whose X-Forwarded-Proto is believed.")
     ] = None,
-    max_sessions: Annotated[int | None, _option("Sessions at once.", panel=_LIMITS)] = None,
-    max_targets: Annotated[int | None, _option("Targets in a session.", panel=_LIMITS)] = None,
-    max_message_bytes: Annotated[
-        int | None, _option("Size of a message or request.", panel=_LIMITS)
-    ] = None,
-    max_pixels: Annotated[int | None, _option("Pixels in a frame.", panel=_LIMITS)] = None,
+    max_sessions: Annotated[int | None, _option("Sessions at once.")] = None,
+    max_targets: Annotated[int | None, _option("Targets in a session.")] = None,
+    max_message_bytes: Annotated[int | None, _option("Size of a message or request.")] = None,
+    max_pixels: Annotated[int | None, _option("Pixels in a frame.")] = None,
     idle_timeout_s: Annotated[
-        float | None, _option("Seconds until an idle session expires.", panel=_LIMITS)
+        float | None, _option("Seconds until an idle session expires.")
     ] = None,
 ) -> None:
     """Run the tracking service. Each option is also a FOLLOWSPOT_* variable."""

@@ -51,6 +51,21 @@ def test_mistakes_get_one_line(server, capsys, options, advice):
     assert advice in line
 
 
+def test_a_fault_at_start_up_is_not_blamed_on_the_port(monkeypatch, capsys):
+    def fail(*_, **__):
+        raise FileNotFoundError("no cache folder")
+
+    monkeypatch.setattr("followspot.warm_up", fail)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    assert run(["serve", "--port=0", "--log-level=warning"]) == 1
+    assert capsys.readouterr().err == "error: no cache folder\n"
+
+
+def test_counting_cores_loads_no_web_framework():
+    code = "import sys, followspot_service.workers; sys.exit('fastapi' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_missing_weights_stop_the_start(tmp_path):
     command = [*SERVE, "--log-level=error", f"--weights={tmp_path}"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=240)

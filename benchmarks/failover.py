@@ -13,8 +13,8 @@ import valkey
 
 from followspot_client import connect
 from tests.cluster.feeds import Feed, streaming
-from tests.cluster.stack import Process, Replica, Stack, running_stack
-from tests.programs import free_port
+from tests.cluster.stack import Replica, Stack, running_stack
+from tests.programs import Process, free_port
 
 ENDINGS = {
     "Clean stop (SIGTERM)": signal.SIGTERM,

@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
+import valkey
+
+DOCKER = Path(__file__).parents[1] / "docker"
 
 
 def find_program(*names):
@@ -32,29 +37,52 @@ def wait_until(condition, timeout_s=60.0):
     return value
 
 
-class Valkey:
-    """A store that keeps its data across `stop` and `start`."""
+class Process:
+    """A program that can be started again after it was stopped or killed."""
 
-    def __init__(self, folder):
-        self._program, self._folder = find_program("valkey-server", "redis-server"), folder
-        self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
+    def __init__(self, command, log, variables=None):
+        self.command = [str(part) for part in command]
+        self.log = log
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("FOLLOWSPOT_")}
+        self.environment = inherited | (variables or {})
+        self.child = None
+
+    def launch(self):
+        if self.child is None or self.child.poll() is not None:
+            with self.log.open("ab") as log:
+                self.child = subprocess.Popen(
+                    self.command, env=self.environment, stdout=log, stderr=log
+                )
 
     def start(self):
-        options = f"--bind 127.0.0.1 --port {self.port} --appendonly yes --appendfsync always"
-        command = [self._program, *options.split(), "--save", "", "--dir", self._folder]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        wait_until(self._answers)
+        self.launch()
+        wait_until(lambda: self.child.poll() is not None or self.ready(), timeout_s=240)
+        assert self.child.poll() is None, self.log.read_text()
 
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
+    def send(self, number):
+        self.child.send_signal(number)
 
-    def _answers(self):
-        assert self.process.poll() is None, "the store did not start"
+    def stop(self, number=signal.SIGTERM):
+        """Gives the exit status."""
+        if self.child:
+            self.send(number)
+            return self.child.wait(60)
+        return None
+
+
+class Valkey(Process):
+    """A store with the compose stack's settings, which keeps its data across a restart."""
+
+    def __init__(self, folder):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        program = find_program("valkey-server", "redis-server")
+        place = ["--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        super().__init__([program, DOCKER / "valkey.conf", *place], folder / "valkey.log")
+
+    def ready(self):
         try:
-            with socket.create_connection(("127.0.0.1", self.port)) as connection:
-                connection.sendall(b"PING\r\n")
-                return connection.recv(64).startswith(b"+PONG")
-        except OSError:
+            with valkey.Valkey("127.0.0.1", self.port) as client:
+                return client.ping()
+        except valkey.ConnectionError:
             return False

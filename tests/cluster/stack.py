@@ -1,75 +1,21 @@
 """The compose stack without containers: HAProxy, two replicas and Valkey, from docker/'s files."""
 
-import os
 import re
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
-import valkey
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cluster.names import NameServer
-from tests.programs import find_program, free_port, wait_until
+from tests.programs import DOCKER, Process, Valkey, find_program, free_port, wait_until
 
-DOCKER = Path(__file__).parents[2] / "docker"
 REPLICA_ADDRESSES = ["127.0.0.2", "127.0.0.3"]
 # One client, as making one is slow, and a new connection for each call, as processes come and go.
 http = httpx.Client(timeout=60, headers={"Connection": "close"})
-
-
-class Process:
-    """A program that can be started again after it was stopped or killed."""
-
-    def __init__(self, command, log, variables=None):
-        self.command = [str(part) for part in command]
-        self.log = log
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("FOLLOWSPOT_")}
-        self.environment = inherited | (variables or {})
-        self.child = None
-
-    def launch(self):
-        if self.child is None or self.child.poll() is not None:
-            with self.log.open("ab") as log:
-                self.child = subprocess.Popen(
-                    self.command, env=self.environment, stdout=log, stderr=log
-                )
-
-    def start(self):
-        self.launch()
-        wait_until(lambda: self.child.poll() is not None or self.ready(), timeout_s=240)
-        assert self.child.poll() is None, self.log.read_text()
-
-    def send(self, number):
-        self.child.send_signal(number)
-
-    def stop(self, number=signal.SIGTERM):
-        """Gives the exit status."""
-        if self.child:
-            self.send(number)
-            return self.child.wait(60)
-        return None
-
-
-class Store(Process):
-    def __init__(self, folder):
-        self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}"
-        program = find_program("valkey-server", "redis-server")
-        place = ["--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
-        super().__init__([program, DOCKER / "valkey.conf", *place], folder / "valkey.log")
-
-    def ready(self):
-        try:
-            with valkey.Valkey("127.0.0.1", self.port) as client:
-                return client.ping()
-        except valkey.ConnectionError:
-            return False
 
 
 class HttpProcess(Process):
@@ -114,7 +60,7 @@ class Proxy(HttpProcess):
 class Stack:
     def __init__(self, folder, name_server, trackers):
         port = free_port()
-        self.store = Store(folder)
+        self.store = Valkey(folder)
         self.replicas = [
             Replica(folder, address, port, self.store.url, trackers)
             for address in REPLICA_ADDRESSES

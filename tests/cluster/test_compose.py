@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 from followspot_service import ServerSettings
-from tests.cluster.stack import DOCKER
-from tests.programs import find_program
+from tests.programs import DOCKER, find_program
 
 
 def resolved_services(**variables):

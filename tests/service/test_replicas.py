@@ -1,6 +1,7 @@
 """Two replicas on one real Valkey. tests/cluster adds the proxy, and kills processes."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -112,7 +113,7 @@ def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):
     remote = Remote.create(one)
     with remote.stream() as socket:
         replies = socket.ask_each(MESSAGES[:3])
-        valkey.stop()
+        valkey.stop(signal.SIGKILL)
         replies += socket.ask_each(MESSAGES[3:6])
         new = http.post(f"{one.url}/sessions", json={"box": BOX, "tracker": TRACKER})
         assert refusal(new) == (503, "store_unavailable") and "Retry-After" in new.headers

@@ -1,6 +1,7 @@
 """One suite for both stores. Valkey is a real one."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -117,7 +118,7 @@ def test_a_restart_rolls_back_neither_data_nor_a_token(valkey):
         first = await store.create("s", "a", b"first", LONG_S, 2)
         second = (await store.acquire("s", "b", force=True)).lease
         await store.save(second, 1, b"second", LONG_S)
-        valkey.stop()
+        valkey.stop(signal.SIGKILL)
         with pytest.raises(StoreAway):
             await store.renew([second], LONG_S)
         valkey.start()

@@ -1,13 +1,8 @@
 """The learned proposer, which only whoever runs the server can turn on."""
 
-import os
-
-import pytest
-
 import followspot
+from tests.fused.tiny_network import write_tiny_network
 from tests.service.wire import FRAMES, Remote, boxes_of, http, library_boxes, raw, refusal
-
-WEIGHTS = os.environ.get("FOLLOWSPOT_WEIGHTS")
 
 
 def hashes_of(server):
@@ -20,14 +15,14 @@ def test_without_weights_none_are_in_use(server):
     assert Remote.create(server, tracker="fused").state()["weights_sha256"] is None
 
 
-@pytest.mark.skipif(not WEIGHTS, reason="FOLLOWSPOT_WEIGHTS is not set")
-def test_weights_are_used_reported_and_needed_to_import(server, start_server):
-    learned = start_server(weights=WEIGHTS)
-    sha256 = followspot.create("fused", weights=WEIGHTS).weights_sha256
+def test_weights_are_used_reported_and_needed_to_import(server, start_server, tmp_path):
+    weights = write_tiny_network(tmp_path)
+    learned = start_server(weights=weights)
+    sha256 = followspot.create("fused", weights=weights).weights_sha256
     assert sha256 and hashes_of(learned) == {"fused": sha256}
     remote = Remote.create(learned, tracker="fused")
     replies = remote.post_frames(map(raw, FRAMES[:8]))
-    assert boxes_of(replies) == library_boxes(FRAMES[:8], tracker="fused", weights=WEIGHTS)
+    assert boxes_of(replies) == library_boxes(FRAMES[:8], tracker="fused", weights=weights)
     state = remote.state()
     assert state["weights_sha256"] == state["targets"][0]["weights_sha256"] == sha256
     export = http.get(f"{remote.url}/export").content

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -72,4 +73,6 @@ def main() -> None:
     # Small crops gain nothing from these thread pools, whose spinning would starve the decoder.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # Pillow warns of a huge picture, which is then refused in our own words.
+    warnings.filterwarnings("ignore", "Image size", module="PIL")
     sys.exit(run(sys.argv[1:]))

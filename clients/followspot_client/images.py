@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from followspot_client.errors import BadFrameError
+from followspot_protocol.images import DamagedImageError, decode_file, rotates
 
 MAX_PIXELS = 8192 * 8192
 
@@ -14,17 +15,17 @@ MAX_PIXELS = 8192 * 8192
 def decode_image(encoded: bytes, name: str = "the frame") -> np.ndarray:
     """Upright grey or BGR pixels at the file's own depth."""
     try:
-        width, height = Image.open(BytesIO(encoded)).size
+        image = Image.open(BytesIO(encoded))
     except Image.DecompressionBombError:
-        width = height = MAX_PIXELS
+        image = None
     except (OSError, ValueError):
         raise BadFrameError(f"{name} is {'not an image' if encoded else 'empty'}") from None
-    if width * height > MAX_PIXELS:
+    if image is None or image.width * image.height > MAX_PIXELS:
         raise BadFrameError(f"{name} declares more than {MAX_PIXELS:,} pixels")
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
-    if pixels is None:
-        raise BadFrameError(f"{name} is cut short or damaged")
+    try:
+        pixels = decode_file(encoded, rotated=rotates(image.info.get("exif", b"")))
+    except DamagedImageError:
+        raise BadFrameError(f"{name} is cut short or damaged") from None
     if pixels.dtype not in (np.uint8, np.uint16):
         raise BadFrameError(f"{name} holds {pixels.dtype} values: save it with 8 or 16 bits")
     return pixels

@@ -116,11 +116,12 @@ def huge_jpeg(side):
         (b"", "empty"),
         (b"<html>", "not an image"),
         (encoded(FRAMES[0])[:9000], "cut short"),
+        (encoded(FRAMES[0])[:9000] + b"\xff\xd9", "cut short"),
         (encoded(FRAMES[0], ".png")[:9000], "cut short"),
         (huge_jpeg(12_000), "declares more than"),
         (huge_jpeg(60_000), "declares more than"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_image_is_refused_with_its_cause(data, cause):
     with pytest.raises(BadFrameError, match=cause):

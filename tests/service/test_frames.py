@@ -139,6 +139,7 @@ BAD_FRAMES = [
     (b"not an image", "bad_frame"),
     (encode(FRAMES[0], ".jpg")[:-500], "bad_frame"),
     (encode(FRAMES[0], ".jpg")[:100], "bad_frame"),
+    (encode(FRAMES[0], ".jpg")[:-5000] + b"\xff\xd9", "bad_frame"),
     (encode(FRAMES[0])[:-500], "bad_frame"),
     (encode(FRAMES[0], ".webp")[:-500], "bad_frame"),
     (raw(FRAMES[0])[:-1], "bad_frame"),

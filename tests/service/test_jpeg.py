@@ -39,6 +39,7 @@ PARTIAL = {name: sampled(name) for name in ("420", "422", "440", "444")} | {
     "restarts": encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_RST_INTERVAL, 7),
     "webcam": without_huffman_tables(encode(PICTURE, ".jpg")),
     "padded": encode(PICTURE, ".jpg") + bytes(100),
+    "stray bytes": encode(PICTURE, ".jpg")[:-2] + bytes(40) + b"\xff\xd9",
     "rgb": by_pillow(keep_rgb=True),
 }
 regions = st.builds(
@@ -67,7 +68,8 @@ def test_a_part_has_the_pixels_of_the_whole(kind, need):
     assert top <= max(need.y, 0) and top + rows / frame.scale >= min(need.y + need.h, 397)
     assert columns / frame.scale < need.w + 40
     colours = "GRAY" if kind == "grey" else "BGR"
-    whole = simplejpeg.decode_jpeg(PARTIAL[kind], colours, min_width=int(651 * frame.scale))
+    width = int(651 * frame.scale)
+    whole = simplejpeg.decode_jpeg(PARTIAL[kind], colours, min_width=width, strict=False).squeeze()
     same = whole[int(top * frame.scale) :, int(left * frame.scale) :][:rows, :columns]
     # Colour is interpolated between blocks, so the part's own rim differs.
     np.testing.assert_array_equal(frame.pixels[2:-2, 2:-2], same[2:-2, 2:-2])
@@ -109,6 +111,23 @@ def test_damage_gives_pixels_or_a_refusal(kind, damage, need):
         assert str(error)
     else:
         assert frame.pixels.dtype == np.uint8
+
+
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    return by_pillow(exif=exif)
+
+
+@pytest.mark.parametrize("need", [None, Region(300, 250, 90, 90, 1), Region(0, 0, *SIZE_WH, 0.5)])
+@pytest.mark.parametrize(
+    "jpeg",
+    [PARTIAL["420"], PARTIAL["webcam"], PARTIAL["restarts"], by_pillow(progressive=True), turned()],
+    ids=["plain", "webcam", "restarts", "progressive", "turned"],
+)
+def test_a_cut_jpeg_is_refused_even_if_it_ends_properly(jpeg, need):
+    with pytest.raises(FrameError, match="cut short"):
+        parts(jpeg[: len(jpeg) // 3] + b"\xff\xd9", need)
 
 
 def test_a_jpeg_cut_below_the_region_is_still_refused():

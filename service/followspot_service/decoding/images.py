@@ -2,11 +2,11 @@
 
 import struct
 
-import cv2
 import numpy as np
 
 from followspot import Frame, FrameError, Region
 from followspot_protocol import Encoding, ErrorCode, FrameHeader, ProtocolError, Window
+from followspot_protocol.images import JPEG_SIGNATURE, DamagedImageError, decode_file
 from followspot_service.decoding.jpeg import Jpeg
 
 _SMALL_PIXELS = 160_000
@@ -32,7 +32,8 @@ def decode(
         origin_xy, scale, full_size_wh = window or ((0, 0), 1.0, None)
         return Frame(pixels, header.timestamp_s, origin_xy, scale, full_size_wh)
 
-    jpeg = Jpeg(payload) if header.encoding is Encoding.IMAGE and _is_jpeg(payload) else None
+    is_file = header.encoding is Encoding.IMAGE
+    jpeg = Jpeg(payload) if is_file and payload[:3] == JPEG_SIGNATURE else None
     width, height = jpeg.size_wh if jpeg else _declared_size(header, payload)
     _check_size((width, height), max_pixels)
     parts: list[tuple[np.ndarray, Window] | None] = [None] * len(needs)
@@ -41,18 +42,11 @@ def decode(
         parts = jpeg.decode_parts(needs)
     if parts and all(parts):
         return (width, height), [framed(*part) for part in parts if part]
-    pixels = jpeg.decode_whole() if jpeg else None
-    if pixels is None:
-        is_file = header.encoding is Encoding.IMAGE
-        pixels = _decode_file(payload) if is_file else _raw(header, payload)
+    pixels = _decode_file(payload, jpeg) if is_file else _raw(header, payload)
     if header.window:
         _check_window(header.window, pixels, max_pixels)
     whole = framed(pixels, header.window)
     return whole.size_wh, [framed(*part) if part else whole for part in parts]
-
-
-def _is_jpeg(payload: memoryview) -> bool:
-    return payload[:3] == b"\xff\xd8\xff"
 
 
 def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:
@@ -94,16 +88,11 @@ def _check_window(window: Window, pixels: np.ndarray, max_pixels: int) -> None:
         raise FrameError("the window reaches outside the full picture: check its corner and scale")
 
 
-def _decode_file(payload: memoryview) -> np.ndarray:
-    """These flags keep 16 bits and grey, drop alpha, and apply an EXIF rotation."""
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+def _decode_file(payload: memoryview, jpeg: Jpeg | None) -> np.ndarray:
     try:
-        pixels = cv2.imdecode(np.frombuffer(payload, np.uint8), flags)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise FrameError("the image is damaged or cut short")
-    return pixels
+        return decode_file(payload, rotated=bool(jpeg and jpeg.is_rotated))
+    except DamagedImageError:
+        raise FrameError("the image is damaged or cut short") from None
 
 
 def _raw(header: FrameHeader, payload: memoryview) -> np.ndarray:

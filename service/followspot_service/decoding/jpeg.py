@@ -7,16 +7,14 @@ into a small JPEG of their own, which libjpeg-turbo decodes at the scale that is
 
 import math
 import struct
-from contextlib import suppress
 from functools import cache, lru_cache
 
 import cv2
 import numpy as np
-import simplejpeg
-from PIL import ExifTags, Image
 
 from followspot import FrameError, Region
 from followspot_protocol import Window
+from followspot_protocol.images import DamagedImageError, decode_jpeg, rotates
 
 _BASELINE, _HUFFMAN, _SCAN, _QUANTISATION, _RESTARTS = 0xC0, 0xC4, 0xDA, 0xDB, 0xDD
 _JFIF, _EXIF, _ADOBE = 0xE0, 0xE1, 0xEE
@@ -68,16 +66,13 @@ class Jpeg:
         try:
             blocks = self._find_blocks(rows) if rows else None
             parts = {plan: self._decode(*plan, blocks) for plan in set(plans) if plan}
-        except ValueError:  # libjpeg is the judge of a file that this pass cannot follow
+        except (ValueError, DamagedImageError):  # a whole decode is the judge of such a file
             return [None] * len(needs)
         return [parts[plan] if plan else None for plan in plans]
 
-    def decode_whole(self) -> np.ndarray | None:
-        """The pixels that OpenCV gives, in about half its time; None leaves the file to OpenCV."""
-        with suppress(ValueError):
-            if self._is_plain():
-                return self._decode(None, 1, None)[0]
-        return None
+    @property
+    def is_rotated(self) -> bool:
+        return any(map(rotates, self._segments.get(_EXIF, ())))
 
     def _is_plain(self) -> bool:
         """Upright, baseline, and with every channel in the one scan."""
@@ -89,7 +84,7 @@ class Jpeg:
             and self._frame[6::3] == scan[1:-3:2]
             and self._frame[7] in ((0x11, 0x21, 0x12, 0x22) if channels == 3 else (0x11,))
             and self._frame[10::3] in (b"", b"\x11\x11")
-            and not any(map(_rotates, self._segments.get(_EXIF, ())))
+            and not self.is_rotated
         )
 
     @property
@@ -137,10 +132,7 @@ class Jpeg:
             height = min(tiles[3] * tile_h, height) - origin_xy[1]
             data = self._cut_out(tiles, (width, height), *blocks)
         shape = -(-height // reduction), -(-width // reduction)
-        colours = "BGR" if self._frame[5] == 3 else "GRAY"
-        pixels = simplejpeg.decode_jpeg(
-            data, colours, min_height=shape[0], min_width=shape[1], strict=False
-        )
+        pixels = decode_jpeg(data, grey=self._frame[5] == 1, min_shape=shape)
         if pixels.shape[:2] != shape:
             raise ValueError("the decoder chose another scale")
         return pixels, Window(origin_xy, 1 / reduction, self.size_wh)
@@ -186,17 +178,6 @@ def _read_segments(data: bytes) -> tuple[dict[int, list[bytes]], int]:
         if marker == _SCAN:
             return segments, position
     raise FrameError("the JPEG is cut short")
-
-
-def _rotates(segment: bytes) -> bool:
-    if not segment.startswith(b"Exif"):
-        return False
-    try:
-        exif = Image.Exif()
-        exif.load(segment)
-        return exif.get(ExifTags.Base.Orientation, 1) != 1
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
-        return True  # OpenCV decides what a damaged tag means
 
 
 @cache

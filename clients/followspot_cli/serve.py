@@ -9,9 +9,9 @@ import typer
 from followspot_cli.console import CommandError
 
 
-def _option(meaning: str, *names: str) -> Any:
+def _option(meaning: str, *names: str, metavar: str | None = None) -> Any:
     """Defaults live in `ServerSettings`, so a flag that is left out lets its variable through."""
-    return typer.Option(*names, help=meaning, show_default=False)
+    return typer.Option(*names, help=meaning, metavar=metavar, show_default=False)
 
 
 def serve(
@@ -25,16 +25,18 @@ def serve(
     log_level: Annotated[str | None, _option("debug, info, warning or error.")] = None,
     log_format: Annotated[str | None, _option("json, or text (the default on a terminal).")] = None,
     api_keys: Annotated[
-        list[str] | None, _option("Require this key; repeatable.", "--api-key")
+        list[str] | None, _option("Require this key; repeatable.", "--api-key", metavar="KEY")
     ] = None,
     allow_anonymous: Annotated[
         bool | None, _option("Serve beyond loopback without a key.", "--allow-anonymous")
     ] = None,
     allowed_hosts: Annotated[
-        list[str] | None, _option("A host name that this server answers to.", "--allow-host")
+        list[str] | None,
+        _option("A host name that this server answers to.", "--allow-host", metavar="NAME"),
     ] = None,
     allowed_origins: Annotated[
-        list[str] | None, _option("Another origin whose pages may call it.", "--allow-origin")
+        list[str] | None,
+        _option("Another origin whose pages may call it.", "--allow-origin", metavar="URL"),
     ] = None,
     trusted_proxies: Annotated[
         str | None, _option("Addresses whose X-Forwarded-Proto is believed.")
@@ -55,11 +57,10 @@ def serve(
     from pydantic import ValidationError
 
     import followspot_service
+    from followspot_protocol.requests import describe_fault
 
     try:
         settings = followspot_service.ServerSettings(**given)
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = fault["msg"].removeprefix("Value error, ")
-        raise CommandError(": ".join([*map(str, fault["loc"]), cause])) from None
+        raise CommandError(describe_fault(error.errors()[0])) from None
     followspot_service.serve(settings)

@@ -33,4 +33,7 @@ def error_for_response(status: int, headers: Mapping[str, str], body: bytes) -> 
             message = f"no server is ready behind this address (HTTP {status})"
             return errors.BusyError(message, ErrorCode.NOT_READY, retry_after_s)
         return errors.ServiceError(f"HTTP {status}: check that this is a followspot server")
+    if refusal.code in (ErrorCode.NOT_FOUND, ErrorCode.METHOD_NOT_ALLOWED):
+        message = f"HTTP {status}: give the server's own address, such as http://127.0.0.1:8000"
+        return error_for(refusal.code, message)
     return error_for(refusal.code, refusal.message, retry_after_s)

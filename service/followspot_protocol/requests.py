@@ -162,13 +162,18 @@ def parse_command(text: str | bytes) -> Command:
         raise refusal_of(error.errors()) from None
 
 
+def describe_fault(fault: Any) -> str:
+    """One of pydantic's faults, as its place and its cause."""
+    cause = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "union_tag_not_found":
+        cause = "a command needs a 'type'"
+    return ": ".join(filter(None, (".".join(map(str, fault["loc"])), cause)))
+
+
 def refusal_of(faults: Any) -> ProtocolError:
     """Pydantic's list of faults as one short error."""
     about_box = all("box" in fault["loc"] for fault in faults)
-    lines = [
-        ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))[:200]
-        for fault in faults[:3]
-    ]
+    lines = [describe_fault(fault)[:200] for fault in faults[:3]]
     if about_box:
         return ProtocolError(ErrorCode.BAD_BOX, f"a box is four finite numbers ({lines[0]})")
     return ProtocolError(ErrorCode.BAD_REQUEST, "; ".join(lines))

@@ -66,6 +66,12 @@ def test_large_jpegs_are_decoded_in_part_unless_asked(server):
     assert overlap(boxes[-1], truth[-1]) > 0.8
 
 
+@pytest.mark.parametrize("path", ["/sessions", "/docs"])
+def test_an_address_with_a_stray_path_is_explained(server, path):
+    with pytest.raises(ServiceError, match="the server's own address"):
+        connect(server.url + path, BOX)
+
+
 def test_a_folders_jpegs_go_out_as_they_are(server, tmp_path):
     folder = write_folder(tmp_path / "frames", FRAMES, ".jpg")
     jpegs = [encoded(frame) for frame in FRAMES]

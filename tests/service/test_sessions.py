@@ -36,8 +36,9 @@ FIRST_PNG = encode(FRAMES[0])
             "data": {"box": str(BOX), "tracker": TRACKER, "params": "{}"},
             "files": {"image": FIRST_PNG},
         },
+        {"data": {"box": BOX, "tracker": TRACKER}, "files": {"image": FIRST_PNG}},
     ],
-    ids=["base64", "form", "form with JSON"],
+    ids=["base64", "form", "form with JSON", "form with a repeated field"],
 )
 def test_a_first_image_is_frame_0(server, body):
     state = http.post(f"{server.url}/sessions", **body).json()
@@ -45,6 +46,14 @@ def test_a_first_image_is_frame_0(server, body):
     assert state["stream_url"] == f"ws://127.0.0.1:{server.port}/sessions/{state['id']}/stream"
     replies = Remote(server, state["id"]).post_frames(MESSAGES[1:3])
     assert boxes_of(replies) == library_boxes(FRAMES[:3])[1:]
+
+
+def test_a_frame_may_come_as_a_form(server):
+    remote = Remote.create(server)
+    misnamed = http.post(f"{remote.url}/frames", files={"file": FIRST_PNG})
+    assert refusal(misnamed) == (422, "bad_request") and "'image'" in misnamed.json()["message"]
+    reply = http.post(f"{remote.url}/frames", files={"image": FIRST_PNG}).json()
+    assert (reply["frame"], boxes_of([reply])) == (0, [BOX])
 
 
 @pytest.mark.parametrize(

@@ -33,28 +33,50 @@ async def read_json(request: Request, model: type[ModelT]) -> ModelT:
 
 
 async def read_new_session(request: Request) -> CreateSession:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+    if not _is_form(request):
         return await read_json(request, CreateSession)
     try:
-        limit = request.app.state.service.settings.max_message_bytes
-        async with request.form(max_files=8, max_fields=16, max_part_size=limit) as form:
-            fields = {name: await _form_value(name, value) for name, value in form.items()}
-        return CreateSession.model_validate(fields)
+        return CreateSession.model_validate(await _read_form(request))
     except ValidationError as error:
         raise refusal_of(error.errors()) from None
+
+
+async def read_frame(request: Request) -> bytes:
+    if not _is_form(request):
+        return await request.body()
+    fields = await _read_form(request)
+    if set(fields) != {"image"} or not isinstance(fields["image"], bytes):
+        raise ProtocolError(ErrorCode.BAD_REQUEST, "a frame's form has one file, named 'image'")
+    return fields["image"]
+
+
+def _is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+async def _read_form(request: Request) -> dict[str, object]:
+    limit = request.app.state.service.settings.max_message_bytes
+    try:
+        async with request.form(max_files=8, max_fields=16, max_part_size=limit) as form:
+            return {name: await _form_value(name, form.getlist(name)) for name in form}
     except ProtocolError:
         raise
     except ValueError as error:
         raise ProtocolError(ErrorCode.BAD_REQUEST, f"the form is malformed: {error}") from None
 
 
-async def _form_value(name: str, value: UploadFile | str) -> object:
-    if name == "image" and isinstance(value, UploadFile):
-        return await value.read()
-    text = (await value.read()).decode() if isinstance(value, UploadFile) else value
+async def _form_value(name: str, parts: list[UploadFile | str]) -> object:
+    if len(parts) > 1 and name != "box":  # HTTP libraries send a list as a repeated field
+        raise ValueError(f"{name!r} is given twice")
+    if name == "image" and isinstance(parts[0], UploadFile):
+        return await parts[0].read()
+    try:
+        texts = [part if isinstance(part, str) else (await part.read()).decode() for part in parts]
+    except UnicodeDecodeError:
+        raise ValueError(f"{name!r} is not text: a picture goes in the field 'image'") from None
     if name == "box":
-        return text.strip("[]() ").replace(",", " ").split()
-    return from_json(text) if name in ("params", "targets") else text
+        return ",".join(texts).strip("[]() ").replace(",", " ").split()
+    return from_json(texts[0]) if name in ("params", "targets") else texts[0]
 
 
 def json_body(model: type[BaseModel]) -> dict[str, Any]:

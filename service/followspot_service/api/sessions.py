@@ -90,7 +90,7 @@ async def export_session(request: Request, session_id: str) -> Response:
 )
 async def track_frame(request: Request, session_id: str) -> Response:
     """Track one frame: an image file, or the frame header and a payload."""
-    return await _perform(request, Call("frame", session_id, body=await request.body()))
+    return await _perform(request, Call("frame", session_id, body=await bodies.read_frame(request)))
 
 
 @router.post(

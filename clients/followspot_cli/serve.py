@@ -49,7 +49,7 @@ def serve(
         float | None, _option("Seconds until an idle session expires.")
     ] = None,
 ) -> None:
-    """Run the tracking service. Each option is also a FOLLOWSPOT_* variable."""
+    """Run the tracking service. Each option is also a variable, such as FOLLOWSPOT_API_KEYS."""
     given = {name: value for name, value in locals().items() if value is not None}
     # Before numpy loads: BLAS would start a thread for each core, which the service never uses.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

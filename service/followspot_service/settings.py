@@ -1,5 +1,6 @@
 """Everything that whoever runs the server can set."""
 
+import os
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
@@ -45,7 +46,10 @@ class ServerSettings(BaseSettings):
     preload: Names = list(TRACKERS)
     workers: int | None = Field(None, ge=1, le=1024)
 
-    api_keys: Names = Field([], repr=False)
+    # Whoever sets the clients' variable, which is spelt as the flag is, expects a guarded server.
+    api_keys: Names = Field(
+        default_factory=lambda: os.environ.get("FOLLOWSPOT_API_KEY", "").split(), repr=False
+    )
     allow_anonymous: bool = False
     allowed_hosts: Names = []
     allowed_origins: Names = []

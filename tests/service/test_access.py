@@ -36,6 +36,16 @@ def test_a_key_is_needed_for_all_but_probes_and_the_page(start_server):
         assert socket.connection.subprotocol == "followspot"
 
 
+def test_the_clients_variable_also_guards_a_server(start_server, monkeypatch):
+    monkeypatch.setenv("FOLLOWSPOT_API_KEY", KEY)
+    url = f"{start_server().url}/sessions"
+    assert refusal(http.post(url, json=NEW)) == (401, "unauthorized")
+    assert http.post(url, json=NEW, headers=BEARER).status_code == 201
+    assert ServerSettings(api_keys=[]).api_keys == []
+    monkeypatch.setenv("FOLLOWSPOT_API_KEYS", "a,b")
+    assert ServerSettings().api_keys == ["a", "b"]
+
+
 def test_without_keys_nobody_lists_sessions(server):
     assert refusal(http.get(f"{server.url}/sessions")) == (403, "forbidden")
 

@@ -4,7 +4,7 @@ python -m benchmarks.papers CLIPS [--preset paper|default] [--max-frames N] [--o
 """
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.tables import print_table
 from followspot_cli.evaluate.clip import Clip
 from followspot_cli.evaluate.datasets import find_clips
 from followspot_cli.evaluate.execution import evaluate_clips
@@ -187,12 +188,6 @@ def verdict(gains: np.ndarray) -> tuple[float, float, str]:
     if len(gains) < 5:
         return low, high, "too few clips"
     return low, high, "holds" if low > 0 else "fails" if high < 0 else "not shown"
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
-    print()
 
 
 def print_experiment(experiment: Experiment, summary: Summary) -> None:

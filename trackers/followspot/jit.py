@@ -7,7 +7,7 @@ import numba
 
 # Reordering lets sums vectorise. The flags that assume no NaN or infinity stay off.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-_OPTIONS = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
 
 
 def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -14,7 +14,6 @@ from followspot.box import Box
 from followspot.frame import Frame
 from followspot.state import within
 
-_WARP_FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 # Bilinear sampling skips pixels past this reduction, so a crop then averages four samples.
 _ALIASING_STEP = 2.0
 
@@ -42,9 +41,7 @@ class Levels:
 
 
 class Picture:
-    """Attributes:
-    size_wh: the first frame's size, which all boxes here refer to.
-    """
+    """`size_wh` is the first frame's size, which all boxes here refer to."""
 
     def __init__(self, frame: Frame, size_wh: tuple[int, int], levels: Levels) -> None:
         self.size_wh = size_wh
@@ -74,32 +71,40 @@ class Picture:
         if self._pixels.dtype == np.uint16:
             self._levels.adapt(self._sample(box.grown(2), (40, 40), 0.0), target_in_view)
 
-    def crop(self, area: Box, size_wh: tuple[int, int], angle_rad: float = 0.0) -> np.ndarray:
+    def crop(
+        self, area: Box, size_wh: tuple[int, int], angle_rad: float = 0.0, rough: bool = False
+    ) -> np.ndarray:
         """`area`, turned about its centre, as uint8 (height, width, 3). Edges are repeated.
 
         The cost depends on `size_wh` alone, not on the size of the area or of the frame.
+        `rough` reduces from the nearest pixels, a few times faster and a little less smoothly.
         """
-        crop = self._crop(area, size_wh, angle_rad)
+        crop = self._crop(area, size_wh, angle_rad, rough)
         if crop.ndim == 2:
             return cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
         return crop
 
     def crop_grey(self, area: Box, size_wh: tuple[int, int], angle_rad: float = 0.0) -> np.ndarray:
         """As `crop`, as uint8 (height, width)."""
-        crop = self._crop(area, size_wh, angle_rad)
+        crop = self._crop(area, size_wh, angle_rad, rough=False)
         return crop if crop.ndim == 2 else cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)
 
-    def _crop(self, area: Box, size_wh: tuple[int, int], angle_rad: float) -> np.ndarray:
+    def _crop(
+        self, area: Box, size_wh: tuple[int, int], angle_rad: float, rough: bool
+    ) -> np.ndarray:
         width, height = size_wh
         step = math.sqrt(area.w * self._scale_xy[0] * area.h * self._scale_xy[1] / (width * height))
         if step > _ALIASING_STEP:
-            fine = self._sample(area, (2 * width, 2 * height), angle_rad)
+            method = cv2.INTER_NEAREST if rough else cv2.INTER_LINEAR
+            fine = self._sample(area, (2 * width, 2 * height), angle_rad, method)
             crop = cv2.resize(fine, size_wh, interpolation=cv2.INTER_AREA)
         else:
             crop = self._sample(area, size_wh, angle_rad)
         return crop if crop.dtype == np.uint8 else self._levels.to_8_bits(crop)
 
-    def _sample(self, area: Box, size_wh: tuple[int, int], angle_rad: float) -> np.ndarray:
+    def _sample(
+        self, area: Box, size_wh: tuple[int, int], angle_rad: float, method: int = cv2.INTER_LINEAR
+    ) -> np.ndarray:
         width, height = size_wh
         scale_x, scale_y = self._scale_xy
         cos, sin = math.cos(angle_rad), math.sin(angle_rad)
@@ -122,8 +127,9 @@ class Picture:
                 (yx, yy, center_y - rows.start - yx * half_w - yy * half_h),
             )
         )
+        flags = method | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(
-            source, crop_to_source, size_wh, flags=_WARP_FLAGS, borderMode=cv2.BORDER_REPLICATE
+            source, crop_to_source, size_wh, flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
 
 

@@ -16,6 +16,7 @@ _f32 = np.float32
 _ANGLES = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
 _COSINES, _SINES = np.cos(_ANGLES).astype(_f32), np.sin(_ANGLES).astype(_f32)
 _FALLOFF = _f32(1 / np.sin(np.pi / ORIENTATIONS))
+_NOISE_FLOOR, _CLIP, _POLARITY_WEIGHT = _f32(12), _f32(0.5), _f32(0.7)
 
 
 def gradient_cells(grey: np.ndarray) -> np.ndarray:
@@ -24,65 +25,70 @@ def gradient_cells(grey: np.ndarray) -> np.ndarray:
     Channels 0 to 5 hold each orientation's strength, and 6 to 11 its polarity.
     """
     cells = _vote(grey)
-    _normalise(cells, 12.0, 0.5, 0.7)
+    _normalise(cells)
     return cells
+
+
+@kernel("void(uint8[:, ::1], int64, float32[:, :, ::1])")
+def _differentiate(grey: np.ndarray, top: int, band: np.ndarray) -> None:
+    """Fill `band` with dx, dy and their length for four rows; zeros outside the picture."""
+    height, width = grey.shape
+    for step in range(CELL_PX):
+        y, dx, dy, length = top + step, band[0, step], band[1, step], band[2, step]
+        if not 0 <= y < height:
+            for x in range(width):
+                dx[x] = dy[x] = length[x] = 0
+            continue
+        above, row, below = grey[max(y - 1, 0)], grey[y], grey[min(y + 1, height - 1)]
+        for x in range(width - 2):
+            dx[x + 1] = _f32(row[x + 2]) - _f32(row[x])
+        for x in range(width):
+            dy[x] = _f32(below[x]) - _f32(above[x])
+            length[x] = np.sqrt(dx[x] * dx[x] + dy[x] * dy[x])
 
 
 @kernel("float32[:, :, ::1](uint8[:, ::1])")
 def _vote(grey: np.ndarray) -> np.ndarray:
+    """A pixel shares its vote between the two nearest cells on each axis."""
     height, width = grey.shape
     rows, columns = height // CELL_PX, width // CELL_PX
     cells = np.empty((GRADIENT_CHANNELS, rows, columns), _f32)
-    dx, dy = np.zeros((height, width), _f32), np.empty((height, width), _f32)
-    magnitude = np.empty((height, width), _f32)
-    for y in range(height):
-        above, row, below = grey[max(y - 1, 0)], grey[y], grey[min(y + 1, height - 1)]
-        for x in range(width - 2):
-            dx[y, x + 1] = _f32(row[x + 2]) - _f32(row[x])
-        for x in range(width):
-            dy[y, x] = _f32(below[x]) - _f32(above[x])
-        for x in range(width):
-            magnitude[y, x] = np.sqrt(dx[y, x] * dx[y, x] + dy[y, x] * dy[y, x])
-    # A pixel shares its vote between the two nearest cell rows; sums have two pixels of margin.
-    strength, polarity = np.zeros((2, width + 4), _f32), np.zeros((2, width + 4), _f32)
-    for orientation in range(ORIENTATIONS):
-        cos, sin = _COSINES[orientation] * _FALLOFF, _SINES[orientation] * _FALLOFF
-        for upper in range(-1, rows):
-            strength_up, strength_down = strength[upper & 1], strength[~upper & 1]
-            polarity_up, polarity_down = polarity[upper & 1], polarity[~upper & 1]
-            for x in range(width + 4):
-                strength_down[x] = polarity_down[x] = 0
-            for y in range(max(4 * upper + 2, 0), min(4 * upper + 6, height)):
-                down = _f32(y - 4 * upper - 1.5) / _f32(4)
-                up = _f32(1) - down
-                for x in range(width):
-                    across = abs(dx[y, x] * sin - dy[y, x] * cos)
-                    vote = max(magnitude[y, x] - across, _f32(0))
-                    signed = np.copysign(vote, dx[y, x] * cos + dy[y, x] * sin)
-                    strength_up[x + 2] += up * vote
-                    strength_down[x + 2] += down * vote
-                    polarity_up[x + 2] += up * signed
-                    polarity_down[x + 2] += down * signed
-            if upper < 0:
-                continue
-            for channel, sums in (
-                (orientation, strength_up),
-                (orientation + ORIENTATIONS, polarity_up),
-            ):
-                pooled = cells[channel, upper]
-                for column in range(columns):
-                    x = 4 * column
-                    pooled[column] = (
-                        _f32(0.125) * (sums[x] + sums[x + 7])
-                        + _f32(0.375) * (sums[x + 1] + sums[x + 6])
-                        + _f32(0.625) * (sums[x + 2] + sums[x + 5])
-                        + _f32(0.875) * (sums[x + 3] + sums[x + 4])
-                    )
+    band = np.zeros((3, CELL_PX, width), _f32)
+    # For each channel: the cell row above the band, with two pixels of margin, and the one below.
+    above = np.zeros((GRADIENT_CHANNELS, width + 4), _f32)
+    below = np.zeros((GRADIENT_CHANNELS, width), _f32)
+    for upper in range(-1, rows):
+        _differentiate(grey, CELL_PX * upper + 2, band)
+        for strength in range(ORIENTATIONS):
+            polarity = strength + ORIENTATIONS
+            cos, sin = _COSINES[strength] * _FALLOFF, _SINES[strength] * _FALLOFF
+            for x in range(width):
+                votes = signed_votes = votes_down = signed_votes_down = _f32(0)
+                for step in range(CELL_PX):
+                    dx, dy, down = band[0, step, x], band[1, step, x], _f32(0.125 + 0.25 * step)
+                    vote = max(band[2, step, x] - abs(dx * sin - dy * cos), _f32(0))
+                    signed = np.copysign(vote, dx * cos + dy * sin)
+                    votes, votes_down = votes + vote, votes_down + down * vote
+                    signed_votes += signed
+                    signed_votes_down += down * signed
+                above[strength, x + 2] = below[strength, x] + votes - votes_down
+                above[polarity, x + 2] = below[polarity, x] + signed_votes - signed_votes_down
+                below[strength, x], below[polarity, x] = votes_down, signed_votes_down
+        for channel in range(GRADIENT_CHANNELS if upper >= 0 else 0):
+            sums, pooled = above[channel], cells[channel, upper]
+            for column in range(columns):
+                x = CELL_PX * column
+                pooled[column] = (
+                    _f32(0.125) * (sums[x] + sums[x + 7])
+                    + _f32(0.375) * (sums[x + 1] + sums[x + 6])
+                    + _f32(0.625) * (sums[x + 2] + sums[x + 5])
+                    + _f32(0.875) * (sums[x + 3] + sums[x + 4])
+                )
     return cells
 
 
-@kernel("void(float32[:, :, ::1], float32, float32, float32)")
-def _normalise(cells: np.ndarray, floor: float, clip: float, polarity_weight: float) -> None:
+@kernel("void(float32[:, :, ::1])")
+def _normalise(cells: np.ndarray) -> None:
     _, rows, columns = cells.shape
     energy = np.zeros((rows, columns + 2), _f32)
     for y in range(rows):
@@ -97,9 +103,9 @@ def _normalise(cells: np.ndarray, floor: float, clip: float, polarity_weight: fl
             summed[x] = above[x] + _f32(2) * energy[y, x] + below[x]
         for x in range(columns):
             nearby = (summed[x] + _f32(2) * summed[x + 1] + summed[x + 2]) / _f32(16)
-            gain[x] = _f32(1) / np.sqrt(nearby + floor * floor)
+            gain[x] = _f32(1) / np.sqrt(nearby + _NOISE_FLOOR * _NOISE_FLOOR)
         for channel in range(GRADIENT_CHANNELS):
-            weight = _f32(1) if channel < ORIENTATIONS else polarity_weight
+            weight = _f32(1) if channel < ORIENTATIONS else _POLARITY_WEIGHT
             for x in range(columns):
                 value = cells[channel, y, x] * gain[x]
-                cells[channel, y, x] = weight * max(min(value, clip), -clip)
+                cells[channel, y, x] = weight * max(min(value, _CLIP), -_CLIP)

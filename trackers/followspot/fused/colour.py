@@ -8,6 +8,9 @@ from followspot.jit import kernel
 from followspot.state import within
 
 BINS = 16**3
+# The first box is the only one known to hold all of the target and little else.
+_FIRST_FRAME_SHARE = 0.35
+_PRIOR, _UNSEEN_LIKELIHOOD = 1e-3, 0.3
 
 
 @kernel("uint16[:, ::1](uint8[:, :, ::1])")
@@ -17,8 +20,8 @@ def colour_bins(ycrcb: np.ndarray) -> np.ndarray:
     bins = np.empty((rows, columns), np.uint16)
     for y in range(rows):
         for x in range(columns):
-            red = min(max(np.int32(ycrcb[y, x, 1]) - 60, 0), 127) >> 3
-            blue = min(max(np.int32(ycrcb[y, x, 2]) - 60, 0), 127) >> 3
+            red = min(max(int(ycrcb[y, x, 1]) - 60, 0), 127) >> 3
+            blue = min(max(int(ycrcb[y, x, 2]) - 60, 0), 127) >> 3
             bins[y, x] = (ycrcb[y, x, 0] >> 4) << 8 | red << 4 | blue
     return bins
 
@@ -57,15 +60,21 @@ def histograms(
 class ColourModel:
     """Attributes:
     counts: the target's histogram and the surroundings'.
+    first: the target's on the first frame.
     likelihood: for each bin, the chance that such a pixel is the target's.
     """
 
     counts: np.ndarray = within(0, 2, default_factory=lambda: np.zeros((2, BINS), np.float32))
+    first: np.ndarray = within(0, 2, default_factory=lambda: np.zeros(BINS, np.float32))
     likelihood: np.ndarray = within(0, 1, default_factory=lambda: np.zeros(BINS, np.float32))
+
+    def start(self, counts: np.ndarray) -> None:
+        self.first = counts[0].copy()
+        self.learn(counts, 1)
 
     def learn(self, counts: np.ndarray, rate: float) -> None:
         # The floor keeps unseen colours from decaying into denormal numbers, which are slow.
         self.counts += np.float32(rate) * (counts + np.float32(1e-12) - self.counts)
         target, surroundings = self.counts
-        prior = 1e-3
-        self.likelihood = (target + 0.3 * prior) / (target + surroundings + prior)
+        target = target + _FIRST_FRAME_SHARE * (self.first - target)
+        self.likelihood = (target + _UNSEEN_LIKELIHOOD * _PRIOR) / (target + surroundings + _PRIOR)

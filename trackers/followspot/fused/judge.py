@@ -13,8 +13,11 @@ from followspot.fused.verifier import Evidence
 from followspot.fused.view import View
 from followspot.picture import Picture
 
-_SURE_SCORE = 0.97
-_FRAMES_PER_CHECK = 3
+UNBROKEN_STEPS = 12
+"""For how long a peak that is no longer tracked can still count as the one being followed."""
+_SURE_SCORE, _UNSURE_SCORE = 0.93, 0.8
+_FRAMES_PER_CHECK = 4
+_NETWORK_IDENTITY_OFFSET = 7
 # With weights, nothing is adopted that the network has not seen.
 _UNCONFIRMED_LOG_ODDS = 0.5
 
@@ -69,14 +72,22 @@ class Judge:
         proposals = [survey.assess(pose) for pose in poses]
         chosen = [proposals[0], *self._plausible(proposals[1:], proposals[0])]
         last = Evidence(*model.last_evidence.tolist())
-        sure = self.score > _SURE_SCORE and proposals[0].match > 0.75 * last.match
-        network = use_network and model.learned and (self.network_due or not sure)
+        match = proposals[0].match
+        sure = self.score > _SURE_SCORE and match > 0.75 * last.match
+        unsure = self.score < _UNSURE_SCORE
+        network = (
+            use_network
+            and model.learned
+            and (self.network_due or unsure or match < 0.6 * last.match)
+        )
         if sure and not network and len(chosen) == 1 and self.frame_number % _FRAMES_PER_CHECK:
             carried = Evidence(*proposals[0][1:], *last[2:])
             return [
                 self._weigh(proposals[0], proposals, survey, carried, None, True, checked=False)
             ]
-        opinions = self._ask_network(survey, chosen) if network else None
+        opinions = (
+            self._ask_network(survey, chosen, wide=unsure or match < 0.2) if network else None
+        )
         return self._examine(survey, chosen, proposals, opinions, local=True)
 
     def far(self, around: Pose, use_network: bool) -> list[Candidate]:
@@ -84,7 +95,11 @@ class Judge:
         survey = self.model.proposer.survey(self.picture, around, trusted=True)
         proposals = [survey.assess(pose) for pose in survey.peaks(trusted=True, count=3)]
         chosen = self._plausible(proposals, proposals[0])
-        opinions = self._ask_network(survey, chosen) if use_network and self.model.learned else None
+        opinions = (
+            self._ask_network(survey, chosen, wide=True)
+            if use_network and self.model.learned
+            else None
+        )
         return self._examine(survey, chosen, proposals, opinions, local=False) if chosen else []
 
     def _plausible(self, proposals: list[Proposal], best: Proposal) -> list[Proposal]:
@@ -97,14 +112,14 @@ class Judge:
         inside = box.intersection(Box(0, 0, *self.picture.size_wh))
         return 1 - inside.w * inside.h / (box.w * box.h)
 
-    def _ask_network(self, survey: Survey, chosen: list[Proposal]) -> Opinions:
+    def _ask_network(self, survey: Survey, chosen: list[Proposal], wide: bool) -> Opinions:
         """The network's own best box joins `chosen`, unless the filter has proposed it."""
         assert self.model.learned
         around, correction = survey.view.pose, self.model.correction
-        opinions = self.model.learned.look(self.picture, around.corrected(correction).box)
-        pose, log_odds = opinions.near(around.corrected(correction), 1.0)
+        opinions = self.model.learned.look(self.picture, around.corrected(correction).box, wide)
+        pose, log_odds, _ = opinions.near(around.corrected(correction), reach=1)
         pose = around.at(pose.x, pose.y).shifted(*-correction[:2])
-        if log_odds > 1 and all(p.pose.distance(pose) > 0.35 for p in chosen):
+        if log_odds > 1 and all(p.pose.distance(pose) > 0.5 for p in chosen):
             chosen.append(survey.assess(pose))
         return opinions
 
@@ -120,7 +135,7 @@ class Judge:
         examined = self.model.verifier.examine(self.picture, survey.view, chosen)
         for proposal, evidence in zip(chosen, examined, strict=True):
             opinion = (
-                opinions.near(proposal.pose.corrected(self.model.correction), 0.25)
+                opinions.near(proposal.pose.corrected(self.model.correction), reach=0.25)
                 if opinions
                 else None
             )
@@ -151,15 +166,24 @@ class Judge:
             support=model.lead.support if followed or model.lead.pose.distance(pose) < 0.6 else 0,
             outside=self._outside(pose),
             network=opinion.log_odds if opinion else 0,
+            rival_network=opinion.best_log_odds if opinion else 0,
         )
         clues = odds.gather(evidence, usual, Evidence(*model.last_evidence.tolist()), context)
         question = ("hold" if followed else "regain") + ("_with_network" if opinion else "")
         log_odds = odds.log_odds(question, clues)
+        if not followed and context.distance < 0.5 and 0 < model.unseen_steps < UNBROKEN_STEPS:
+            # What has just been let go is not taken back unless it could also be held.
+            log_odds = min(log_odds, odds.log_odds(question.replace("regain", "hold"), clues) + 1.5)
+        identity = odds.log_odds("identity", clues)
+        if opinion:
+            identity = max(identity, opinion.log_odds - _NETWORK_IDENTITY_OFFSET)
+        if followed and not model.confirmed:
+            # The eager filter soon matches whatever it was put on, so the long memory decides.
+            log_odds = min(log_odds, identity + 2.0)
         if model.learned and not opinion and (model.unseen_steps or not followed):
             log_odds = min(log_odds, _UNCONFIRMED_LOG_ODDS)
         rival = next((peak.pose for peak in others if peak.pose.distance(pose) > 0.5), None)
         resemblance = min(evidence.trusted_match / max(usual.trusted_match, 0.05), 2)
-        identity = odds.log_odds("identity", clues)
         return Candidate(
             pose,
             survey.view,

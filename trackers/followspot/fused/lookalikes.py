@@ -32,9 +32,9 @@ class Lookalikes:
         self.unvisited_steps += steps
 
     def known(self) -> list[tuple[int, float, float]]:
-        return [
-            (slot, *self.places_xy[slot].tolist()) for slot in np.flatnonzero(self.credit).tolist()
-        ]
+        """The slot, x and y of each."""
+        places = enumerate(self.places_xy.tolist())
+        return [(slot, x, y) for slot, (x, y) in places if self.credit[slot]]
 
     def nearest(self, pose: Pose) -> tuple[int, float]:
         """The closest look-alike's slot, and its distance in the pose's sides."""

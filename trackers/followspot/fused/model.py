@@ -49,6 +49,7 @@ class Model:
     velocity_xy: in pixels a step.
     correction: from the filter's pose to the box that is reported; see `Pose.corrected`.
     unbroken: whether the same peak has been followed since the target was last tracked.
+    confirmed: whether a frame has been verified since the target was last found afresh.
     health: the running chance that the followed thing still is the target, by `identity`.
     suspect_frames: for how long that has been low.
     volatility: the running mean of its strangeness.
@@ -69,6 +70,7 @@ class Model:
     correction: np.ndarray = zeros(4, dtype=np.float64, low=-1, high=1)
     unseen_steps: float = within(0, 1e9, default=0.0)
     unbroken: bool = True
+    confirmed: bool = True
     health: float = within(0, 1, default=1.0)
     volatility: float = within(0.1, 100, default=1.5)
     suspect_frames: int = within(0, 2**62, default=0)

@@ -11,6 +11,7 @@ import numpy as np
 from followspot.errors import WeightsError
 
 TEMPLATE_PX, SEARCH_PX, STRIDE_PX = 127, 255, 16
+_SEARCH_POINTS = 16
 _MAX_FILE_BYTES = 64 * 2**20
 
 
@@ -19,8 +20,7 @@ class Network:
 
     def __init__(self, backbone: bytes, head: bytes, sha256: str) -> None:
         self.sha256 = sha256
-        self._template_backbone = _session(_with_free_size(backbone))
-        self._backbone, self._head = _session(backbone), _session(head)
+        self._backbone, self._head = _session(_with_free_size(backbone)), _session(head)
         template = self.embed(np.zeros((TEMPLATE_PX, TEMPLATE_PX, 3), np.uint8))
         self.template_shape = template.shape
         scores, sides = self.match(template, np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
@@ -28,16 +28,25 @@ class Network:
             raise ValueError("its outputs have other shapes")
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
-        """A template's features, from a BGR crop of `TEMPLATE_PX`."""
-        return self._template_backbone.run(None, {"input": _planes(crop)})[0]
+        """The features of a BGR crop; a template's is `TEMPLATE_PX` wide."""
+        return self._backbone.run(None, {"input": _planes(crop)})[0]
 
     def match(self, template: np.ndarray, crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each grid point of a crop of `SEARCH_PX`: the log-odds that it is on the target,
-        and its distances in pixels to the target's left, top, right and bottom."""
-        (features,) = self._backbone.run(None, {"input": _planes(crop)})
+        """For each grid point of a crop: the log-odds that it is on the target, and its distances
+        in pixels to the target's left, top, right and bottom.
+
+        The crop is `SEARCH_PX` wide, or less by a multiple of 32. The head takes one size only, so
+        a smaller crop's features are padded.
+        """
+        seen = self.embed(crop)
+        side = seen.shape[-1]
+        margin = (_SEARCH_POINTS - side) // 2
+        nearest = (np.arange(_SEARCH_POINTS) - margin).clip(0, side - 1)
+        features = seen.take(nearest, axis=2).take(nearest, axis=3)
         classes, sides = self._head.run(None, {"input1": template, "input2": features})
         background, target = classes[0]
-        return target - background, sides[0]
+        inside = slice(margin, margin + side - (_SEARCH_POINTS - len(target)))
+        return (target - background)[inside, inside], sides[0, :, inside, inside]
 
 
 def load_network(folder: str | PathLike[str]) -> Network:
@@ -51,7 +60,8 @@ def _only_file(folder: Path, part: str) -> Path:
     paths = list(folder.glob(f"nanotrack_{part}*.onnx"))
     if len(paths) != 1:
         raise WeightsError(
-            f"{folder} must hold one nanotrack_{part}*.onnx and holds {len(paths)}: see docs/learned.md"
+            f"{folder} must hold one nanotrack_{part}*.onnx and holds {len(paths)}: "
+            "see docs/learned.md"
         )
     if paths[0].stat().st_size > _MAX_FILE_BYTES:
         raise WeightsError(f"{paths[0]} is far larger than NanoTrack's {part}")

@@ -21,6 +21,7 @@ class Clues(NamedTuple):
         support: how well the same hypothesis matched on earlier frames; 0 for a new one.
         outside: the share of the box that is outside the picture.
         network: the learned proposer's log-odds here.
+        network_margin: by how much they fall short of its best in the same view.
     """
 
     match: float
@@ -46,6 +47,7 @@ class Clues(NamedTuple):
     support: float
     outside: float
     network: float
+    network_margin: float
     bias: float = 1.0
 
 
@@ -58,6 +60,7 @@ class Context(NamedTuple):
     support: float
     outside: float
     network: float
+    rival_network: float
 
 
 def _log_ratio(number: float, other: float, low: float, high: float) -> float:
@@ -89,8 +92,9 @@ def gather(evidence: Evidence, usual: Evidence, last: Evidence, context: Context
         support=context.support,
         outside=context.outside,
         network=min(max(context.network, -4), 7),
+        network_margin=min(max(context.network - context.rival_network + 1, -5), 0),
     )
-    return clues._replace(anomaly=math.log1p(strangeness(clues) / context.volatility))
+    return clues._replace(anomaly=min(max(strangeness(clues) / context.volatility - 3, 0), 8))
 
 
 def strangeness(clues: Clues) -> float:
@@ -103,6 +107,7 @@ def strangeness(clues: Clues) -> float:
 WEIGHTS: dict[str, dict[str, float]] = {
     "hold": {
         "bias": 5.0,
+        "anomaly": -0.7,
         "match": 1.7,
         "match_drop": 0.3,
         "colour_drop": 2.0,
@@ -123,7 +128,7 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "cosine_change": 1.5,
         "vote": 2.1,
         "colour_drop": 2.0,
-        "anomaly": -0.5,
+        "anomaly": -0.25,
         "distance": -0.9,
         "surprise": -1.3,
         "absence": -0.4,
@@ -131,26 +136,33 @@ WEIGHTS: dict[str, dict[str, float]] = {
         "outside": -5.0,
     },
     "hold_with_network": {
-        "bias": 1.8,
-        "network": 0.42,
-        "match": 0.8,
-        "vote": 1.8,
-        "surprise": -0.8,
-        "likeness": 1.2,
-        "outside": -2.0,
+        "bias": 3.0,
+        "network": 0.3,
+        "network_margin": 0.1,
+        "match": 1.2,
+        "margin": 0.3,
+        "trusted_margin": 0.3,
+        "vote": 2.5,
+        "likeness": 0.8,
+        "colour_drop": 1.8,
+        "anomaly": -0.5,
+        "distance": -1.2,
+        "outside": -4.0,
     },
     "regain_with_network": {
-        "bias": 0.3,
-        "network": 0.4,
-        "support": 1.2,
-        "trusted_match": 0.5,
-        "distance": -0.8,
-        "surprise": -1.1,
-        "absence": -0.3,
-        "cosine_change": 1.5,
-        "margin": 0.6,
-        "vote": 3.5,
-        "outside": -2.0,
+        "bias": 0.8,
+        "network": 0.38,
+        "network_margin": 0.1,
+        "trusted_match": 0.45,
+        "margin": 0.4,
+        "likeness": 1.5,
+        "cosine_change": 1.2,
+        "vote": 2.2,
+        "distance": -1.0,
+        "surprise": -1.0,
+        "absence": -0.22,
+        "support": 1.4,
+        "outside": -2.5,
     },
     "identity": {
         "bias": 3.0,

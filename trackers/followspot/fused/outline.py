@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple
 
 import cv2
@@ -10,10 +11,12 @@ import numpy as np
 from followspot.box import Box
 from followspot.fused.fourier import GRID
 from followspot.fused.pose import Pose
+from followspot.fused.ramp import ramp
 from followspot.fused.view import View
 from followspot.state import within
 
-_MARGIN = 12
+_MARGIN = 18
+_RATE = 0.18
 _TARGET_LIKELIHOOD = 0.62
 _UNIT_BOX = Box.around(0, 0, 1, 1)
 
@@ -51,12 +54,7 @@ def _find_blob(view: View, pose: Pose) -> _Blob | None:
     if not under.any():
         return None
     xs, ys, ws, hs, areas = zip(*stats[1:][under >= 0.15 * under.max()].tolist(), strict=True)
-    left, top, right, bottom = (
-        min(xs),
-        min(ys),
-        max(map(sum, zip(xs, ws))),
-        max(map(sum, zip(ys, hs))),
-    )
+    left, top, right, bottom = min(xs), min(ys), max(map(add, xs, ws)), max(map(add, ys, hs))
     if min(left, top, mask.shape[1] - right, mask.shape[0] - bottom) == 0:
         return None
     center_x, center_y = target.center_xy
@@ -64,23 +62,21 @@ def _find_blob(view: View, pose: Pose) -> _Blob | None:
     return _Blob(box.rescaled(1 / target.w, 1 / target.h), sum(areas) / cv2.countNonZero(mask))
 
 
-def _ramp(value: float, zero_at: float, one_at: float) -> float:
-    return min(max((value - zero_at) / (one_at - zero_at), 0.0), 1.0)
-
-
 @dataclass
 class Outline:
     """Attributes:
     first_fit: the IoU of the first blob and the box that the caller drew.
     first_correction: how they differed, which is mostly how the caller draws boxes.
+    match: the filter's, as a running mean.
     steadiness: the running IoU of each blob with the one before.
     """
 
     first_fit: float = within(0, 2, default=0.0)
     first_correction: np.ndarray = within(-10, 10, default_factory=lambda: np.zeros(4))
     last_box: Box = _UNIT_BOX
-    steadiness: float = 0.0
-    purity: float = 0.0
+    match: float = within(0, 1, default=0.65)
+    steadiness: float = within(0, 2, default=0.0)
+    purity: float = within(0, 2, default=0.0)
 
     def start(self, view: View) -> None:
         if blob := _find_blob(view, view.pose):
@@ -91,16 +87,20 @@ class Outline:
                 blob.purity,
             )
 
-    def correction(self, view: View, pose: Pose, usual_match: float) -> np.ndarray:
+    def correction(self, view: View, pose: Pose, match: float) -> np.ndarray:
         """For `Pose.corrected`: small unless the blob is clean and the filter is struggling."""
-        need = _ramp(self.first_fit, 0.5, 0.5 + 0.3) * _ramp(usual_match, 0.55, 0.55 - 0.3)
-        if not need:
+        suitability = ramp(self.first_fit, 0.5, 0.8)
+        if not suitability:
             return np.zeros(4)
         blob = _find_blob(view, pose)
-        self.steadiness += 0.1 * ((blob.box.iou(self.last_box) if blob else 0) - self.steadiness)
-        self.purity += 0.1 * ((blob.purity if blob else 0) - self.purity)
+        self.match += 0.1 * (min(match, 1) - self.match)
+        self.steadiness += _RATE * ((blob.box.iou(self.last_box) if blob else 0) - self.steadiness)
+        self.purity += _RATE * ((blob.purity if blob else 0) - self.purity)
         if not blob:
             return np.zeros(4)
         self.last_box = blob.box
-        trust = min(3 * need * _ramp(self.steadiness, 0.55, 0.85) * _ramp(self.purity, 0.6, 1.1), 1)
-        return trust * (blob.correction - 0.9 * self.first_correction)
+        wanted = blob.correction - 0.9 * self.first_correction
+        # A filter that has locked onto a part matches well, but the blob is then much larger.
+        need = max(ramp(self.match, 0.55, 0.25), 0.5 * ramp(wanted[2:].sum(), 0.2, 0.9))
+        cleanness = ramp(self.steadiness, 0.5, 0.82) * ramp(self.purity, 0.6, 1.1)
+        return min(3 * suitability * need * cleanness, 1) * wanted

@@ -17,17 +17,18 @@ from followspot.fused.correlation import RESPONSE_REACH, CorrelationFilter
 from followspot.fused.fourier import GRID
 from followspot.fused.peaks import find_peaks
 from followspot.fused.pose import Pose
+from followspot.fused.ramp import ramp
 from followspot.fused.view import View, look, reach
 from followspot.picture import Picture
 from followspot.state import within
 
 _TARGET_CELLS = 10.0
-_FILTER_RATE, _COLOUR_RATE = 0.06, 0.03
+_FILTER_RATE, _COLOUR_RATE = 0.06, 0.06
 _MAX_FRAMES_PER_SOLVE = 4
 _COLOUR_WEIGHT = 0.22
 
 _CELLS = np.arange(-RESPONSE_REACH, RESPONSE_REACH + 1, dtype=np.float32) / 2
-_NEAR_MIDDLE = np.exp(-(_CELLS**2 + _CELLS[:, None] ** 2) / (2 * 10**2))
+_NEAR_MIDDLE = np.exp(-(_CELLS**2 + _CELLS[:, None] ** 2) / (2 * 12**2))
 _ANYWHERE = np.ones_like(_NEAR_MIDDLE)
 _UNDER_RESPONSE = slice(GRID - RESPONSE_REACH, GRID + RESPONSE_REACH + 1)
 
@@ -56,7 +57,7 @@ class Survey(NamedTuple):
         return Proposal(pose, max(match, 0.02), max(trusted, 0.02))
 
     def peaks(self, trusted: bool, count: int) -> list[Pose]:
-        """Separate matches, best first. The eager filter favours the middle, the trusted no place."""
+        """Separate matches, best first. Only the eager filter favours the middle."""
         cells_w, cells_h = self.view.target_cells_wh
         colour = cv2.blur(
             self.view.likelihood, (2 * round(0.8 * cells_w), 2 * round(0.8 * cells_h))
@@ -95,7 +96,7 @@ class FilterProposer:
 
     def restart_colours(self, view: View, pose: Pose) -> None:
         for colour in (self.colour, self.trusted_colour):
-            colour.learn(view.colour_counts(pose), 1)
+            colour.start(view.colour_counts(pose))
 
     def reach(self, pose: Pose) -> Box:
         return reach(pose, self.filter.target_cells_wh)
@@ -107,19 +108,25 @@ class FilterProposer:
     def _look(self, picture: Picture, pose: Pose, colour: ColourModel) -> View:
         return look(picture, pose, self.filter.target_cells_wh, colour.likelihood)
 
-    def learn(self, view: View, pose: Pose, match_share: float) -> None:
+    def learn(self, view: View, pose: Pose, extent: Pose, match_share: float) -> None:
         """Solving is the dear part, so it comes sooner the lower the match's share of the usual."""
         self.frames_learned += 1
         count = self.frames_learned
-        self.colour.learn(view.colour_counts(pose), _COLOUR_RATE)
-        self.staleness += (
-            1 if count < 6 else min(max(2.5 * (1.0 - match_share), 1 / _MAX_FRAMES_PER_SOLVE), 1)
-        )
+        if count % 2 == 0:
+            self.colour.learn(view.colour_counts(extent), _COLOUR_RATE)
+        urgency = ramp(match_share, 1, 0.6, least=1 / _MAX_FRAMES_PER_SOLVE)
+        self.staleness += 1 if count < 6 else urgency
         if self.staleness >= 1:
             self.staleness = 0.0
             rate = max(_FILTER_RATE, 1.5 / (count + 3))
             self.filter.remember(view.spectrum, view.place(pose)[:2], rate)
             self.filter.solve(2)
+
+    def relearn(self, picture: Picture, pose: Pose) -> None:
+        """Take `pose` as right, so that the filter does not pull it back to where it was."""
+        self.filter.remember(self._look(picture, pose, self.colour).spectrum, (0, 0), 0.35)
+        self.filter.solve(4)
+        self.trust(0.5)
 
     def trust(self, rate: float) -> None:
         self.filter.trust(rate)

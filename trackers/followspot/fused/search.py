@@ -1,8 +1,9 @@
 """Where one frame's looks are spent, and which candidate wins."""
 
 import math
+import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from followspot.fused.judge import Candidate, Judge
@@ -11,7 +12,7 @@ from followspot.fused.pose import Pose
 from followspot.fused.settings import FusedSettings
 
 # While all is well, a look now and then finds the look-alikes. Most are taken early on.
-_FRAMES_PER_SPARE_LOOK, _CENSUS_FRAMES = 10, 24
+_FRAMES_PER_SPARE_LOOK, _CENSUS_FRAMES = 12, 24
 _DOUBT_LOG_ODDS = 0.5
 _SHORT_ABSENCE_STEPS = 10
 # A target that has been away may come back at another size.
@@ -34,23 +35,14 @@ def search(judge: Judge, settings: FusedSettings) -> Outcome:
     model = judge.model
     lead = _distinct_lead(model, judge.expected)
     # The network gets one look a frame, so that a lost target stays within its budget.
-    network_far = bool(model.unseen_steps) and (
-        (judge.frame_number % 4 != 0)
-        if model.unseen_steps > _SHORT_ABSENCE_STEPS
-        else (lead is not None and judge.frame_number % 2 == 1)
-    )
+    if model.unseen_steps > _SHORT_ABSENCE_STEPS:
+        network_far = judge.frame_number % 4 != 0
+    else:
+        network_far = lead is not None and judge.frame_number % 2 == 1
     candidates = judge.near(use_network=not network_far)
     first, looked = candidates[0], [judge.expected]
     doubt = bool(model.unseen_steps) or first.log_odds < _DOUBT_LOG_ODDS
-    spare = (
-        judge.frame_number % (2 if judge.frame_number < _CENSUS_FRAMES else _FRAMES_PER_SPARE_LOOK)
-        == 0
-    )
-    budget = (
-        settings.recovery_looks
-        if doubt
-        else min(int(spare or model.health < 0.3), settings.recovery_looks)
-    )
+    budget = min(_looks_wanted(judge, doubt), settings.recovery_looks)
     for around in islice(_places(judge, lead, doubt), budget):
         candidates += judge.far(around, use_network=network_far and len(looked) == 1)
         looked.append(around)
@@ -59,6 +51,14 @@ def search(judge: Judge, settings: FusedSettings) -> Outcome:
         best = max(candidates, key=lambda candidate: candidate.log_odds, default=None)
         return Outcome(best, candidates, overruled=False)
     return _defend(model, first, candidates)
+
+
+def _looks_wanted(judge: Judge, doubt: bool) -> int:
+    if doubt:
+        return sys.maxsize if judge.model.unseen_steps else 2
+    early = judge.frame_number < _CENSUS_FRAMES
+    interval = 2 if judge.model.health < 0.3 else 3 if early else _FRAMES_PER_SPARE_LOOK
+    return int(judge.frame_number % interval == 0)
 
 
 def _distinct_lead(model: Model, expected: Pose) -> Pose | None:
@@ -81,7 +81,7 @@ def _places(judge: Judge, lead: Pose | None, doubt: bool) -> Iterator[Pose]:
         picture, model.proposer.trusted_colour.likelihood, judge.expected, spread
     )
     model.sweep.mark(model.proposer.reach(judge.expected), picture.size_wh)
-    for turn in range(4 * judge.frame_number, 2**63):
+    for turn in count(4 * judge.frame_number):
         growth = _GROWTHS[turn % len(_GROWTHS)] if model.unseen_steps > _SHORT_ABSENCE_STEPS else 1
         around = trusted.at(*model.sweep.next_xy(promise, picture.size_wh), growth)
         model.sweep.mark(model.proposer.reach(around), picture.size_wh)
@@ -123,11 +123,7 @@ def _defend(model: Model, followed: Candidate, candidates: list[Candidate]) -> O
                 likeliest, candidates, suspect and likeliest.pose.distance(followed.pose) > 0.7
             )
         truest = max(rivals, key=lambda rival: rival.identity)
-        if (
-            suspect
-            and truest.identity > max(followed.identity + 3, 0.5)
-            and truest.log_odds > -1
-            and truest.pose.distance(followed.pose) > 0.5
-        ):
+        truer = truest.identity > max(followed.identity + 3, 0.5) and truest.log_odds > -1
+        if suspect and truer and truest.pose.distance(followed.pose) > 0.5:
             return Outcome(truest._replace(log_odds=max(truest.log_odds, 0)), candidates, True)
     return Outcome(followed, candidates, overruled=False)

@@ -13,6 +13,7 @@ import numpy as np
 
 from followspot.features.gradients import CELL_PX, GRADIENT_CHANNELS, gradient_cells
 from followspot.fused.pose import Pose
+from followspot.fused.ramp import ramp
 from followspot.picture import Picture
 from followspot.state import within, zeros
 
@@ -27,7 +28,10 @@ _SIZE, _ASPECT, _ANGLE = range(3)
 _STEPS = np.array(((0.05, 0.05, 0), (0.05, -0.05, 0), (0, 0, 0.1)))
 # Aspect and angle are measured less surely than size, so they move less and fade back.
 _GAINS = 1.0, 0.5, 0.6
-_ANGLE_RETAINED = 0.98
+_STRETCH_RETAINED, _ANGLE_RETAINED = 0.97, 0.98
+# A ladder that has been still is measured less often.
+_SHARE_OF_FRAMES = np.array((1, 0.5, 0.5))
+_BUSY_RUNGS, _CALM_SHARE = 0.2, 0.4
 _MAX_LOG_STRETCH = math.log(3)
 _RATE = 0.025
 _FIRST_FRAME_WEIGHT = 0.15
@@ -79,7 +83,7 @@ def _rungs(source: np.ndarray, pose: Pose, axis: int) -> np.ndarray:
         None,
         cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE,
-    )  # type: ignore[call-overload]
+    )
     cells = gradient_cells(strip).reshape(-1, _RUNGS, _PATCH_CELLS).transpose(1, 0, 2)
     return np.multiply(cells, _TAPER, order="C").reshape(_RUNGS, _FEATURES)
 
@@ -111,15 +115,28 @@ class Ladder:
 
 @dataclass
 class Shape:
+    """Attributes:
+    activity: for each ladder, the running mean of the rungs moved.
+    due: each is measured when this reaches 1.
+    """
+
     ladders: list[Ladder] = field(default_factory=lambda: [Ladder() for _ in _STEPS])
-    first_log_aspect: float = within(-20, 20, default=0.0)
+    first_size_wh: np.ndarray = within(1, 1e6, default_factory=lambda: np.ones(2))
+    activity: np.ndarray = within(0, 10, default_factory=lambda: np.full(3, 0.35))
+    due: np.ndarray = within(0, 1, default_factory=lambda: np.array((0, 0.5, 0)))
 
     def start(self, picture: Picture, pose: Pose) -> None:
         source = _source(picture, pose)
         for axis, ladder in enumerate(self.ladders):
             ladder.first = _rungs(source, pose, axis)
             ladder.learn(ladder.first, 0, 1)
-        self.first_log_aspect = math.log(pose.w / pose.h)
+        self.first_size_wh[:] = pose.w, pose.h
+
+    def relearn(self, picture: Picture, pose: Pose) -> None:
+        """Take `pose` as right, so that the ladders do not pull it back to where it was."""
+        source = _source(picture, pose)
+        for axis, ladder in enumerate(self.ladders):
+            ladder.learn(_rungs(source, pose, axis), 0, 0.7)
 
     def resize(self, picture: Picture, pose: Pose) -> Pose:
         """The pose at the size that fits best. Nothing is learned."""
@@ -127,25 +144,51 @@ class Shape:
         return pose.at(pose.x, pose.y, math.exp(moved * _STEPS[_SIZE, 0]))
 
     def follow(
-        self, picture: Picture, pose: Pose, turn: int, rigid: bool, hint: np.ndarray, match: float
+        self, picture: Picture, pose: Pose, match: float, hint: np.ndarray, size_only: bool
     ) -> Pose:
-        """Measure and learn size and, by turns, aspect or angle.
+        """Measure and learn the ladders that are due.
 
         `hint` is a correction of the pose from elsewhere, which the ladders slowly take on.
         """
+        self.due += np.clip(self.activity / _BUSY_RUNGS, _CALM_SHARE, 1) * _SHARE_OF_FRAMES
+        axes = [axis for axis in ((_SIZE,) if size_only else range(3)) if self.due[axis] >= 1]
+        self.due %= 1
+        if not axes:
+            return pose
         source, change = _source(picture, pose), np.zeros(3)
         log_w, log_h = hint[2:].tolist()
         hinted = (log_w + log_h) / 2 / _STEPS[_SIZE, 0], (log_w - log_h) / 2 / _STEPS[_ASPECT, 0], 0
-        for axis in (_SIZE,) if rigid else (_SIZE, (_ASPECT, _ANGLE)[turn % 2]):
-            rungs = _rungs(source, pose, axis)
-            moved = self.ladders[axis].measure(rungs) * _GAINS[axis]
-            if axis == _ANGLE:  # a poor match is seldom a turn, and a false turn makes it poorer
-                moved *= min(max((match - 0.2) / 0.2, 0), 1)
-            self.ladders[axis].learn(rungs, moved + min(max(hinted[axis], -1), 1), _RATE)
+        for axis in axes:
+            ladder, rungs = self.ladders[axis], _rungs(source, pose, axis)
+            moved = ladder.measure(rungs) * _gain(axis, match)
+            ladder.learn(rungs, moved + min(max(hinted[axis], -1), 1), _RATE)
+            self.activity[axis] += 0.4 * (abs(moved) - self.activity[axis])
             change += moved * _STEPS[axis]
-        log_w, log_h, angle_rad = change.tolist()
+        first_w, first_h = self.first_size_wh.tolist()
+        log_w, log_h, angle_rad = (
+            change + self._restoring_growth(pose, match) * np.array((1, 1, 0))
+        ).tolist()
+        if size_only:
+            return pose.at(pose.x, pose.y, math.exp(log_w))
+        stretch = math.log(pose.w / pose.h) + log_w - log_h - math.log(first_w / first_h)
         # Stripes and edges say nothing about the length along them, which would then run away.
-        stretch = math.log(pose.w / pose.h) + log_w - log_h - self.first_log_aspect
-        excess = (stretch - min(max(stretch, -_MAX_LOG_STRETCH), _MAX_LOG_STRETCH)) / 2
-        w, h = pose.w * math.exp(log_w - excess), pose.h * math.exp(log_h + excess)
+        kept = min(max(stretch * _STRETCH_RETAINED, -_MAX_LOG_STRETCH), _MAX_LOG_STRETCH)
+        w = pose.w * math.exp(log_w + (kept - stretch) / 2)
+        h = pose.h * math.exp(log_h - (kept - stretch) / 2)
         return Pose(pose.x, pose.y, w, h, (pose.angle_rad + angle_rad) * _ANGLE_RETAINED)
+
+    def _restoring_growth(self, pose: Pose, match: float) -> float:
+        """A box that has shrunk onto a part sees no reason to grow again, so it is given one."""
+        shrinkage = max(math.log(math.sqrt(self.first_size_wh.prod()) / pose.side), 0)
+        doubt = ramp(match, 0.55, 0.3)
+        # Small boxes hold too little detail to measure their own size.
+        smallness = ramp(pose.side, 32, 20, least=0.2)
+        return 0.04 * doubt * smallness * min(shrinkage, 0.5)
+
+
+def _gain(axis: int, match: float) -> float:
+    """On a poor match a change is mostly noise, and following it makes the match poorer."""
+    trust = ramp(match, 0, 0.2, least=0.2) ** 2
+    if axis == _ANGLE:
+        trust *= ramp(match, 0.2, 0.4)
+    return _GAINS[axis] * trust

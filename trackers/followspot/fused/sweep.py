@@ -33,7 +33,7 @@ class Sweep:
     ) -> np.ndarray:
         """How likely each part is to hold the target, by its colours and its distance."""
         width, height = picture.size_wh
-        pixels = picture.crop(Box(0, 0, width, height), (2 * _COLUMNS, 2 * _ROWS))
+        pixels = picture.crop(Box(0, 0, width, height), (2 * _COLUMNS, 2 * _ROWS), rough=True)
         likelihood = likelihoods.take(colour_bins(cv2.cvtColor(pixels, cv2.COLOR_BGR2YCrCb)))
         core_wh = (
             max(round(1.4 * expected.w * _COLUMNS / width), 1),

@@ -7,27 +7,30 @@ import numpy as np
 
 from followspot.box import Box
 from followspot.clock import Tick
-from followspot.fused import odds
-from followspot.fused.judge import Candidate, Judge
+from followspot.fused.judge import UNBROKEN_STEPS, Candidate, Judge
 from followspot.fused.learned import LearnedProposer
+from followspot.fused.learning import Lesson
 from followspot.fused.model import Model
 from followspot.fused.network import Network, load_network
 from followspot.fused.pose import Pose
-from followspot.fused.search import Outcome, search
+from followspot.fused.search import search
 from followspot.fused.settings import FusedSettings
 from followspot.fused.view import VIEW_PX
 from followspot.picture import Picture
 from followspot.presence import probability
 from followspot.tracker import Insight, Tracker
 
-_VELOCITY_RATE, _VELOCITY_TRUST, _COASTING_RETAINED = 0.4, 0.7, 0.93
+_VELOCITY_RATE, _VELOCITY_TRUST, _COASTING_RETAINED = 0.4, 0.9, 0.93
 _PLAUSIBLE_SCORE = 0.15
 _NO_CANDIDATE_SCORE = 0.02
-# Small corrections only shape the reported box. Fed back, they would unsettle the filter.
-_TOLERATED_CORRECTION = 0.2 * np.array((0.5, 0.5, 1, 1))
+_LONG_ABSENCE_STEPS = 45
+# Features pool four samples, so a picture somewhat coarser than the view loses next to nothing.
+_RESOLUTION_NEEDED = 0.6
 
 
 class FusedTracker(Tracker[FusedSettings, Model]):
+    """The default: it knows when it has lost its target, and finds it again."""
+
     name = "fused"
     settings_type = FusedSettings
     _network: Network | None = None
@@ -52,6 +55,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         scale = VIEW_PX / area.mean_side
         if self.model.learned:
             scale = max(scale, self.model.learned.scale(pose.box))
+        scale *= _RESOLUTION_NEEDED
         return Pose(pose.x, pose.y, area.w, area.h, pose.angle_rad).box, scale
 
     def _start(self, picture: Picture, box: Box) -> None:
@@ -80,14 +84,17 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         model.lookalikes.drift(tick.steps)
         if picture.has_colour != model.has_colour:
             self._change_colours(picture, expected)
-        network_due = number % self.settings.network_interval_frames == 0
+        network_due = model.learned is not None and model.learned.is_due(
+            self.settings.network_interval_frames
+        )
         judge = Judge(model, picture, expected, presence.score, number, network_due)
         outcome = search(judge, self.settings)
         best = outcome.best
         score = probability(best.log_odds) if best else _NO_CANDIDATE_SCORE
         model.lead.support = (best.clues.support + best.resemblance) / 2 if best else 0.0
         if presence.judge(score, tick) and best:
-            pose = self._accept(picture, tick, best, outcome, score)
+            pose = Lesson(model, self.settings, picture, best, score).learn(outcome)
+            self._move_on(picture, tick, pose)
         else:
             pose = self._wait(picture, tick, expected, best, score)
         return pose.corrected(model.correction).box
@@ -110,18 +117,15 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         model, shown = self.model, expected
         model.unseen_steps = min(model.unseen_steps + tick.steps, 1e9)
         model.velocity_xy *= _COASTING_RETAINED**tick.steps
-        plausible = best is not None and score > _PLAUSIBLE_SCORE
-        model.unbroken = (
-            plausible
-            and best is not None
-            and best.question.startswith("hold")
-            and model.unseen_steps < 12
-        )
+        plausible = score > _PLAUSIBLE_SCORE
+        same_peak = best is not None and best.question.startswith("hold")
+        model.unbroken = plausible and same_peak and model.unseen_steps < UNBROKEN_STEPS
         if best and score > _NO_CANDIDATE_SCORE:
             lead = model.shape.resize(picture, best.pose)
             lead = lead if abs(math.log(lead.side / expected.side)) < 0.7 else best.pose
             model.lead.move(lead, picture.size_wh)
-            if plausible:
+            # After a long absence the box stays put for anything short of a likely find.
+            if plausible and (model.unseen_steps < _LONG_ABSENCE_STEPS or score > 0.5):
                 shown = lead
                 expected = expected.at(lead.x, lead.y) if expected.distance(lead) < 1 else expected
         else:
@@ -129,82 +133,13 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         model.target.move(expected, picture.size_wh)
         return shown
 
-    def _accept(
-        self, picture: Picture, tick: Tick, best: Candidate, outcome: Outcome, score: float
-    ) -> Pose:
+    def _move_on(self, picture: Picture, tick: Tick, pose: Pose) -> None:
         model, before = self.model, self.model.target.pose
-        if outcome.overruled:
-            model.proposer.revert(best.view, best.pose)
-        excess = model.correction - model.correction.clip(
-            -_TOLERATED_CORRECTION, _TOLERATED_CORRECTION
-        )
-        pose = model.shape.follow(
-            picture,
-            best.pose,
-            model.proposer.frames_learned,
-            self.settings.rigid,
-            excess,
-            best.evidence.match,
-        )
-        self._update_correction(best, pose)
-        model.proposer.learn(
-            best.view,
-            best.pose.shifted(*excess[:2] * 0.5),
-            best.evidence.match / max(model.verifier.usual_evidence.match, 0.02),
-        )
-        self._verify(picture, best, pose, score)
-        if (
-            self.settings.lookalikes
-            and score > 0.85
-            and model.health > 0.7
-            and not model.unseen_steps
-        ):
-            self._note_lookalikes(best, outcome.candidates)
         if model.unseen_steps or before.distance(pose) > 2 * tick.steps:
-            model.velocity_xy *= 0.5
+            model.velocity_xy *= 0.5  # a jump to where it was found again is not motion
         else:
             moved_xy = np.array((pose.x - before.x, pose.y - before.y)) / tick.steps
             model.velocity_xy += _VELOCITY_RATE * (moved_xy - model.velocity_xy)
         model.unseen_steps, model.unbroken = 0.0, True
-        for hypothesis in (model.target, model.lead):
-            hypothesis.move(pose.corrected(excess * (0, 0, 0.1, 0.1)), picture.size_wh)
-        return pose
-
-    def _update_correction(self, best: Candidate, pose: Pose) -> None:
-        model = self.model
-        if model.learned and best.opinion:
-            wanted, rate = model.learned.correction(pose, best.opinion, best.evidence.match), 0.75
-        elif not model.learned and self.settings.outline and not self.settings.rigid:
-            wanted, rate = (
-                model.outline.correction(best.view, pose, model.verifier.usual_evidence.match),
-                0.35,
-            )
-        else:
-            return
-        model.correction += rate * (wanted.clip(-0.6, 0.6) - model.correction)
-
-    def _verify(self, picture: Picture, best: Candidate, pose: Pose, score: float) -> None:
-        """Keep count of the track's health, and let a healthy frame into the long memory."""
-        model = self.model
-        health = probability(best.identity)
-        if best.opinion:
-            health = max(health, probability(best.opinion.log_odds - 5))
-        model.health += 0.5 * (health - model.health)
-        model.suspect_frames = model.suspect_frames + 1 if model.health < 0.4 else 0
-        if not best.checked:
-            return
-        model.last_evidence[:] = best.evidence
-        strangeness = min(odds.strangeness(best.clues) + 0.5, 3 * model.volatility, 100)
-        model.volatility += 0.04 * (strangeness - model.volatility)
-        if model.verifier.learn(
-            picture, best.view, best.pose, best.rival, best.evidence, health * score
-        ):
-            model.proposer.trust(0.25)
-            model.trusted.move(pose, picture.size_wh)
-
-    def _note_lookalikes(self, best: Candidate, candidates: list[Candidate]) -> None:
-        lookalikes = self.model.lookalikes
-        for other in candidates:
-            apart = min(other.pose.distance(best.pose), lookalikes.nearest(other.pose)[1]) > 0.7
-            if apart and other.resemblance > 0.55:
-                lookalikes.add(other.pose)
+        model.target.move(pose, picture.size_wh)
+        model.lead.move(pose, picture.size_wh)

@@ -26,9 +26,9 @@ _VIEW_SIDE, _CROP_PX, _PORTRAIT_PX = 8, 24, 32
 _PATCH_SIGMA = 1.0
 _SURROUNDINGS = ((1, 0), (-1, 0), (0, 0.7), (0, -0.7), (0.7, 0.7), (-0.7, -0.7))
 _LAYOUT = ColourHistograms("hsv", cells=3, bins=8)
-_CHECKS_PER_MEMORY = 3
+_CHECKS_PER_MEMORY = 2
 _VERIFIED = 0.65
-_USUAL_RATE = 0.06
+_USUAL_RATE = 0.07
 
 
 class Evidence(NamedTuple):
@@ -115,7 +115,7 @@ class Verifier:
             counts = view.colour_counts(proposal.pose)
             inside, outside = np.vecdot(counts, view.likelihood_of_bin).tolist()
             colour = float(np.vecdot(self.colour_roots, np.sqrt(counts[0])).max())
-            cosine = float(similarities(seen, self.patches.templates, True).max())
+            cosine = float(similarities(seen, self.patches.templates, remove_means=True).max())
             evidence.append(
                 Evidence(*proposal[1:], likeness, cosine, vote, colour, inside - outside)
             )
@@ -133,9 +133,8 @@ class Verifier:
         """Take in a tracked frame; say whether it was verified and joined the memory."""
         self.checks += 1
         # Even doubted frames move the usual evidence a little, or a lasting change never would.
-        self.usual += (
-            max(belief, 0.15) * max(_USUAL_RATE, 1 / (self.checks + 1)) * (evidence - self.usual)
-        )
+        rate = max(belief, 0.15) * max(_USUAL_RATE, 1 / (self.checks + 1))
+        self.usual += rate * (np.array(evidence) - self.usual)
         self.latest_view[:] = view.resample([pose], _VIEW_SIDE)
         turn, phase = divmod(self.checks, _CHECKS_PER_MEMORY)
         if phase or belief < _VERIFIED:
@@ -172,5 +171,4 @@ class Verifier:
         )
         self.patches.rebuild()
         self.dictionary.seed(self.positives, self.negatives)
-        if 1:
-            self.dictionary.refine(self.positives, self.negatives)
+        self.dictionary.refine(self.positives, self.negatives)

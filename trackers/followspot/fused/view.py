@@ -60,10 +60,10 @@ class View:
 
     def resample(self, poses: list[Pose], side: int) -> np.ndarray:
         """The features under each pose, float32 (poses, side, side, CHANNELS)."""
-        return self._feature_map.views(np.array([self.place(pose) for pose in poses]), side)
+        return self.feature_map.views(np.array([self.place(pose) for pose in poses]), side)
 
     @cached_property
-    def _feature_map(self) -> FeatureMap:
+    def feature_map(self) -> FeatureMap:
         return FeatureMap(self.cells.transpose(1, 2, 0).copy(), Box.around(0, 0, GRID, GRID))
 
 
@@ -76,7 +76,9 @@ def reach(pose: Pose, target_cells_wh: np.ndarray) -> Box:
 def look(
     picture: Picture, pose: Pose, target_cells_wh: np.ndarray, likelihood_of_bin: np.ndarray
 ) -> View:
-    pixels = picture.crop(reach(pose, target_cells_wh), (VIEW_PX, VIEW_PX), pose.angle_rad)
+    pixels = picture.crop(
+        reach(pose, target_cells_wh), (VIEW_PX, VIEW_PX), pose.angle_rad, rough=True
+    )
     halved = cv2.resize(pixels, (2 * GRID, 2 * GRID), interpolation=cv2.INTER_AREA)
     ycrcb = cv2.cvtColor(halved, cv2.COLOR_BGR2YCrCb)
     bins = colour_bins(ycrcb)

@@ -70,7 +70,7 @@ def test_the_networks_opinion_reaches_the_score(weights, tmp_path):
         min(result.score for result in follow(started(weights=folder), range(1, 7)))
         for folder in (weights, doubter)
     )
-    assert doubted < believed - 0.02
+    assert 1 - doubted > 5 * (1 - believed)
 
 
 def test_one_loaded_model_serves_every_tracker(weights):

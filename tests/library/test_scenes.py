@@ -126,3 +126,15 @@ def test_a_cover_that_slides_in_is_not_learned(pixels_a_frame):
     result = [tracker.update(clear) for _ in range(10)][-1]
     assert result.status == "tracking"
     assert result.box.iou(box) > 0.75
+
+
+@pytest.mark.parametrize(
+    "relight",
+    [lambda frame: frame // 2, lambda frame: frame.mean(axis=2).astype(np.uint8)],
+    ids=["dimmed", "grey"],
+)
+def test_a_change_of_light_on_a_steady_target_is_not_a_cover(relight):
+    tracker, box = settled("fused")
+    results = [tracker.update(relight(paste(BACKGROUND, box))) for _ in range(20)]
+    assert {result.status for result in results} == {"tracking"}
+    assert results[-1].box.iou(box) > 0.8

@@ -29,7 +29,7 @@ def _unit_rows(views: np.ndarray) -> np.ndarray:
     return rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + np.float32(1e-3))
 
 
-def drift_correction(view: View, pose: Pose, first: np.ndarray) -> np.ndarray | None:
+def drift_correction(view: View, pose: Pose, first: np.ndarray, rigid: bool) -> np.ndarray | None:
     """What makes `pose` most like the first view, if that is convincing and clearly better."""
     template, (x, y, w, h) = _unit_rows(first[None])[0], view.place(pose)
 
@@ -43,7 +43,7 @@ def drift_correction(view: View, pose: Pose, first: np.ndarray) -> np.ndarray | 
     if found.max() < _MIN_COSINE - 0.17:
         return None
     for step in (0.07, 0.05, 0.03):
-        trials = best + step * _FINE
+        trials = best + step * (_FINE[_FINE[:, 2] == _FINE[:, 3]] if rigid else _FINE)
         found = cosines(trials)
         best = trials[found.argmax()]
     return best if found.max() > needed else None

@@ -17,7 +17,7 @@ UNBROKEN_STEPS = 12
 """For how long a peak that is no longer tracked can still count as the one being followed."""
 _SURE_SCORE, _UNSURE_SCORE = 0.93, 0.8
 _FRAMES_PER_CHECK = 4
-_NETWORK_IDENTITY_OFFSET = 7
+_NETWORK_IDENTITY_OFFSET = 6
 # With weights, nothing is adopted that the network has not seen.
 _UNCONFIRMED_LOG_ODDS = 0.5
 

@@ -38,11 +38,13 @@ class Lesson:
         model, best = self.model, self.best
         if outcome.overruled:
             model.proposer.revert(best.view, best.pose)
-        if model.unseen_steps > UNBROKEN_STEPS and best.clues.distance > 0.5:
+        afresh = model.unseen_steps > UNBROKEN_STEPS
+        if afresh and best.clues.distance > 0.5:
             model.confirmed, model.health = False, 0.0
         # A steady target that turns strange is being covered, and the cover must not be learned.
         vouched = best.opinion is not None and best.opinion.log_odds > _VOUCHING_LOG_ODDS
-        pose = self._adapt() if vouched or best.clues.anomaly <= _LEARNABLE_ANOMALY else best.pose
+        learnable = vouched or best.clues.anomaly <= _LEARNABLE_ANOMALY
+        pose = self._adapt() if learnable and not afresh else self._refit()
         self._verify(pose)
         certain = self.score > 0.85 and model.health > 0.7 and not model.unseen_steps
         if certain and self.settings.lookalikes:
@@ -51,6 +53,18 @@ class Lesson:
         resizing = self._excess_correction() * (0, 0, feedback, feedback)
         model.correction -= resizing
         return pose.corrected(resizing)
+
+    def _refit(self) -> Pose:
+        """Learn nothing, but rule out that the target only looks strange at the wrong size."""
+        best, first = self.best, self.model.verifier.patches.templates[0]
+        correction = drift_correction(best.view, best.pose, first, self.settings.rigid)
+        if correction is not None:
+            return best.pose.corrected(correction)
+        return (
+            self.model.shape.resize(self.picture, best.pose)
+            if self.model.unseen_steps
+            else best.pose
+        )
 
     def _adapt(self) -> Pose:
         """Fit the shape, and teach the eager models."""
@@ -84,11 +98,10 @@ class Lesson:
 
     def _anchor(self, pose: Pose) -> Pose:
         model = self.model
-        correction = drift_correction(self.best.view, pose, model.verifier.patches.templates[0])
+        first = model.verifier.patches.templates[0]
+        correction = drift_correction(self.best.view, pose, first, self.settings.rigid)
         if correction is None:
             return pose
-        if self.settings.rigid:
-            correction[2:] = correction[2:].mean()
         pose = pose.corrected(0.7 * correction)
         model.proposer.relearn(self.picture, pose)
         model.shape.relearn(self.picture, pose)

@@ -6,6 +6,7 @@
 import math
 from typing import NamedTuple
 
+from followspot.fused.ramp import ramp
 from followspot.fused.verifier import Evidence
 
 
@@ -94,7 +95,9 @@ def gather(evidence: Evidence, usual: Evidence, last: Evidence, context: Context
         network=min(max(context.network, -4), 7),
         network_margin=min(max(context.network - context.rival_network + 1, -5), 0),
     )
-    return clues._replace(anomaly=min(max(strangeness(clues) / context.volatility - 3, 0), 8))
+    anomaly = min(max(strangeness(clues) / context.volatility - 3, 0), 8)
+    # A change of light spoils the colours and spares the structure. A cover spoils both.
+    return clues._replace(anomaly=anomaly * ramp(-clues.cosine_change, 0.03, 0.15))
 
 
 def strangeness(clues: Clues) -> float:

@@ -87,16 +87,18 @@ class FilterProposer:
         stretch = min(max(pose.w / pose.h, 1 / 4), 4) ** 0.5
         self.filter.target_cells_wh = np.array((stretch, 1 / stretch)) * _TARGET_CELLS
         self.filter.rebuild()
-        self.restart_colours(self._look(picture, pose, self.colour), pose)
+        return self.restart_colours(picture, pose, rate=1)
+
+    def restart_colours(self, picture: Picture, pose: Pose, rate: float) -> View:
+        """Learn the colours afresh, and give the filter this share of the frame."""
+        counts = self._look(picture, pose, self.colour).colour_counts(pose)
+        self.colour.start(counts)
+        self.trusted_colour.start(counts)
         view = self._look(picture, pose, self.colour)
-        self.filter.remember(view.spectrum, (0, 0), 1)
+        self.filter.remember(view.spectrum, (0, 0), rate)
         self.filter.solve(15)
         self.trust(1)
         return view
-
-    def restart_colours(self, view: View, pose: Pose) -> None:
-        for colour in (self.colour, self.trusted_colour):
-            colour.start(view.colour_counts(pose))
 
     def reach(self, pose: Pose) -> Box:
         return reach(pose, self.filter.target_cells_wh)

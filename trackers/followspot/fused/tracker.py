@@ -105,9 +105,10 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         survey = model.proposer.survey(picture, expected, trusted=True)
         proposal = survey.assess(survey.peaks(trusted=False, count=1)[0])
         usual = model.verifier.usual_evidence.trusted_match
-        if self.track.presence.tracking and proposal.trusted_match > 0.4 * usual:
-            model.proposer.restart_colours(survey.view, proposal.pose)
-            model.verifier.restart_colours(picture, survey.view, proposal.pose)
+        if self.track.presence.tracking and proposal.trusted_match > 0.3 * usual:
+            view = model.proposer.restart_colours(picture, proposal.pose, rate=0.5)
+            model.verifier.restart_colours(picture, view)
+            model.last_evidence[:] = model.verifier.usual
             model.has_colour = picture.has_colour
 
     def _wait(

@@ -92,9 +92,7 @@ class Verifier:
         self.patches.background[:] = view.resample(around, _VIEW_SIDE)
         self.negatives[:] = np.resize(_layouts(picture, around), self.negatives.shape)
         self._store(slice(None), picture, view, view.pose)
-        (first,) = self.examine(picture, view, [Proposal(view.pose, 0.7, 0.7)])
-        self.usual[:] = np.multiply(first, _SECOND_FRAME_SHARE)
-        self.latest_view[:] = self.patches.templates[0]
+        self._expect(picture, view)
 
     @property
     def usual_evidence(self) -> Evidence:
@@ -149,9 +147,16 @@ class Verifier:
         self._store(slice(slot, slot + 1), picture, view, pose)
         return True
 
-    def restart_colours(self, picture: Picture, view: View, pose: Pose) -> None:
+    def restart_colours(self, picture: Picture, view: View) -> None:
         """Replace a template at once: remembered colours say nothing after a switch to grey."""
-        self._store(slice(-1, None), picture, view, pose)
+        self._store(slice(-1, None), picture, view, view.pose)
+        self._expect(picture, view)
+
+    def _expect(self, picture: Picture, view: View) -> None:
+        """Guess the usual evidence from a view that has just been stored."""
+        (own,) = self.examine(picture, view, [Proposal(view.pose, 0.7, 0.7)])
+        self.usual[:] = np.multiply(own, _SECOND_FRAME_SHARE)
+        self.latest_view[:] = view.resample([view.pose], _VIEW_SIDE)
 
     def _slot_to_replace(self, turn: int) -> int:
         """The template most like another, which says least; now and then the next in line, so

@@ -58,10 +58,12 @@ def histograms(
 
 @dataclass
 class ColourModel:
-    """Attributes:
-    counts: the target's histogram and the surroundings'.
-    first: the target's on the first frame.
-    likelihood: for each bin, the chance that such a pixel is the target's.
+    """Two histograms over YCrCb.
+
+    Attributes:
+        counts: the target's histogram and the surroundings'.
+        first: the target's on the first frame.
+        likelihood: for each bin, the chance that such a pixel is the target's.
     """
 
     counts: np.ndarray = within(0, 2, default_factory=lambda: np.zeros((2, BINS), np.float32))

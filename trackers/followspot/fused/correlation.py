@@ -25,10 +25,12 @@ _PENALTY, _RIM_PENALTY = 1.0, 10.0
 
 @dataclass
 class CorrelationFilter:
-    """Attributes:
-    target_cells_wh: the target's size on the grid, fixed at the start.
-    covariance: Hermitian, so real parts are kept above the diagonal and imaginary ones below.
-    padded_weights: the eager weights, then the trusted ones, in the top-left corner.
+    """Weights over the target, and the sums that they are solved from.
+
+    Attributes:
+        target_cells_wh: the target's size on the grid, fixed at the start.
+        covariance: Hermitian, so real parts are kept above the diagonal and imaginary ones below.
+        padded_weights: the eager weights, then the trusted ones, in the top-left corner.
     """
 
     target_cells_wh: np.ndarray = within(4, 21, default_factory=lambda: np.full(2, 10.0))

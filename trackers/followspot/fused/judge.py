@@ -17,18 +17,21 @@ UNBROKEN_STEPS = 12
 """For how long a peak that is no longer tracked can still count as the one being followed."""
 _SURE_SCORE, _UNSURE_SCORE = 0.93, 0.8
 _FRAMES_PER_CHECK = 4
+# The network is sure of look-alikes too, so only its very highest log-odds speak for identity.
 _NETWORK_IDENTITY_OFFSET = 6
 # With weights, nothing is adopted that the network has not seen.
 _UNCONFIRMED_LOG_ODDS = 0.5
 
 
 class Candidate(NamedTuple):
-    """Attributes:
-    rival: the best other peak in the same view.
-    checked: whether the verifier looked at it, or its evidence was carried over.
-    question: the model in `odds` that gave `log_odds`.
-    identity: the log-odds by appearance alone.
-    resemblance: the trusted match, as a share of the target's usual one.
+    """A proposal, weighed.
+
+    Attributes:
+        rival: the best other peak in the same view.
+        checked: whether the verifier looked at it, or its evidence was carried over.
+        question: the model in `odds` that gave `log_odds`.
+        identity: the log-odds by appearance alone.
+        resemblance: the trusted match, as a share of the target's usual one.
     """
 
     pose: Pose

@@ -15,7 +15,7 @@ from followspot.presence import probability
 from followspot.state import derived, within, zeros
 
 _NOVELTY_PER_LOOK = 0.3
-_NARROW_PX = 159
+_NARROW_PX = 191
 
 
 class Opinion(NamedTuple):
@@ -54,9 +54,11 @@ def _context(box: Box) -> Box:
 
 @dataclass
 class LearnedProposer:
-    """Attributes:
-    first_correction: how the network's first box differed from the one that the caller drew.
-    novelty: the running mean of how much each look has changed the box.
+    """One target's template for the shared network.
+
+    Attributes:
+        first_correction: how the network's first box differed from the one that the caller drew.
+        novelty: the running mean of how much each look has changed the box.
     """
 
     network: Network = derived()
@@ -100,7 +102,7 @@ class LearnedProposer:
         return correction + 0.75 * change
 
     def look(self, picture: Picture, box: Box, wide: bool = True) -> Opinions:
-        """A narrow look is enough to fit a box that is nearly right, at two thirds of the cost."""
+        """A narrow look is enough to fit a box that is nearly right, and costs less."""
         self.frames_waited = 0
         side_px = SEARCH_PX if wide else _NARROW_PX
         area = _context(box).grown(side_px / TEMPLATE_PX)

@@ -14,10 +14,12 @@ _PATIENCE = 4.0
 
 @dataclass
 class Lookalikes:
-    """Attributes:
-    credit: how many more looks may miss each one before it is forgotten; 0 is a free slot.
-    unseen_steps: the time since each was last found.
-    unvisited_steps: the time since each was last looked for.
+    """A few places, each moving at its own speed.
+
+    Attributes:
+        credit: how many more looks may miss each one before it is forgotten; 0 is a free slot.
+        unseen_steps: the time since each was last found.
+        unvisited_steps: the time since each was last looked for.
     """
 
     places_xy: np.ndarray = zeros(_SLOTS, 2, dtype=np.float64)

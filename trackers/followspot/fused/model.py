@@ -42,18 +42,20 @@ class Hypothesis:
 
 @dataclass
 class Model:
-    """Attributes:
-    target: where the target is or, while it is unseen, is predicted to be.
-    lead: the best candidate of the last frame, wherever that was.
-    trusted: the target as last verified.
-    velocity_xy: in pixels a step.
-    correction: from the filter's pose to the box that is reported; see `Pose.corrected`.
-    unbroken: whether the same peak has been followed since the target was last tracked.
-    confirmed: whether a frame has been verified since the target was last found afresh.
-    health: the running chance that the followed thing still is the target, by `identity`.
-    suspect_frames: for how long that has been low.
-    volatility: the running mean of its strangeness.
-    last_evidence: reused for a few frames while the filter is sure.
+    """The parts, and what passes between them from frame to frame.
+
+    Attributes:
+        target: where the target is or, while it is unseen, is predicted to be.
+        lead: the best candidate of the last frame, wherever that was.
+        trusted: the target as last verified.
+        velocity_xy: in pixels a step.
+        correction: from the filter's pose to the box that is reported; see `Pose.corrected`.
+        unbroken: whether the same peak has been followed since the target was last tracked.
+        confirmed: whether a frame has been verified since the target was last found afresh.
+        health: the running chance that the followed thing still is the target, by `identity`.
+        suspect_frames: for how long that has been low.
+        volatility: the running mean of its strangeness.
+        last_evidence: reused for a few frames while the filter is sure.
     """
 
     learned: LearnedProposer | None

@@ -26,7 +26,6 @@ class Clues(NamedTuple):
     """
 
     match: float
-    match_change: float
     trusted_match: float
     trusted_change: float
     margin: float
@@ -39,7 +38,6 @@ class Clues(NamedTuple):
     colour_change: float
     contrast_change: float
     match_drop: float
-    vote_drop: float
     colour_drop: float
     anomaly: float
     distance: float
@@ -71,7 +69,6 @@ def _log_ratio(number: float, other: float, low: float, high: float) -> float:
 def gather(evidence: Evidence, usual: Evidence, last: Evidence, context: Context) -> Clues:
     clues = Clues(
         match=math.log(evidence.match),
-        match_change=_log_ratio(evidence.match, usual.match, -5, 0.2),
         trusted_match=math.log(evidence.trusted_match),
         trusted_change=_log_ratio(evidence.trusted_match, usual.trusted_match, -5, 0.2),
         margin=_log_ratio(evidence.match, context.rival_match, -1, 1.5),
@@ -84,7 +81,6 @@ def gather(evidence: Evidence, usual: Evidence, last: Evidence, context: Context
         colour_change=evidence.colour - usual.colour,
         contrast_change=evidence.contrast - usual.contrast,
         match_drop=_log_ratio(evidence.match, last.match, -5, 0),
-        vote_drop=min(evidence.vote - last.vote, 0),
         colour_drop=min(evidence.colour - last.colour, 0),
         anomaly=0,
         distance=math.log1p(context.distance),

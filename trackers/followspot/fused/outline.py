@@ -22,9 +22,11 @@ _UNIT_BOX = Box.around(0, 0, 1, 1)
 
 
 class _Blob(NamedTuple):
-    """Attributes:
-    box: in multiples of the pose's sides, from its centre.
-    purity: the blob's share of the target-coloured pixels nearby.
+    """Connected pixels in the target's colours.
+
+    Attributes:
+        box: in multiples of the pose's sides, from its centre.
+        purity: the blob's share of the target-coloured pixels nearby.
     """
 
     box: Box
@@ -64,11 +66,13 @@ def _find_blob(view: View, pose: Pose) -> _Blob | None:
 
 @dataclass
 class Outline:
-    """Attributes:
-    first_fit: the IoU of the first blob and the box that the caller drew.
-    first_correction: how they differed, which is mostly how the caller draws boxes.
-    match: the filter's, as a running mean.
-    steadiness: the running IoU of each blob with the one before.
+    """Follows the blob, and how far it can be believed.
+
+    Attributes:
+        first_fit: the IoU of the first blob and the box that the caller drew.
+        first_correction: how they differed, which is mostly how the caller draws boxes.
+        match: the filter's, as a running mean.
+        steadiness: the running IoU of each blob with the one before.
     """
 
     first_fit: float = within(0, 2, default=0.0)

@@ -21,9 +21,11 @@ _SUSPECT_FRAMES = 3
 
 
 class Outcome(NamedTuple):
-    """Attributes:
-    best: None if every candidate was a known look-alike.
-    overruled: whether `best` replaces something that the eager filter had drifted onto.
+    """What one frame's search came to.
+
+    Attributes:
+        best: None if every candidate was a known look-alike.
+        overruled: whether `best` replaces something that the eager filter had drifted onto.
     """
 
     best: Candidate | None

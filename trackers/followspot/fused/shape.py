@@ -115,9 +115,11 @@ class Ladder:
 
 @dataclass
 class Shape:
-    """Attributes:
-    activity: for each ladder, the running mean of the rungs moved.
-    due: each is measured when this reaches 1.
+    """The three ladders.
+
+    Attributes:
+        activity: for each ladder, the running mean of the rungs moved.
+        due: each is measured when this reaches 1.
     """
 
     ladders: list[Ladder] = field(default_factory=lambda: [Ladder() for _ in _STEPS])

@@ -20,8 +20,10 @@ _SEARCHED_SHARE = 0.6
 
 @dataclass
 class Sweep:
-    """Attributes:
-    neglect: for each part of the picture, the looks taken since one covered it.
+    """Sends looks where the target is likely and nobody has looked lately.
+
+    Attributes:
+        neglect: for each part of the picture, the looks taken since one covered it.
     """
 
     neglect: np.ndarray = within(

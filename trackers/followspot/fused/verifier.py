@@ -32,12 +32,14 @@ _USUAL_RATE = 0.07
 
 
 class Evidence(NamedTuple):
-    """Attributes:
-    likeness: how well WALSA's patches are explained by the same places in the templates.
-    cosine: the closest template's, WALSA's ρ.
-    vote: by how much WDD's target atoms explain the colour layout better than its background.
-    colour: the Bhattacharyya coefficient with the closest remembered histogram.
-    contrast: the colour likelihood inside the box, less that around it.
+    """The filters' matches, and what the long memory makes of a pose.
+
+    Attributes:
+        likeness: how well WALSA's patches are explained by the same places in the templates.
+        cosine: the closest template's, WALSA's ρ.
+        vote: by how much WDD's target atoms explain the colour layout better than its background.
+        colour: the Bhattacharyya coefficient with the closest remembered histogram.
+        contrast: the colour likelihood inside the box, less that around it.
     """
 
     match: float
@@ -69,10 +71,12 @@ def _layouts(picture: Picture, poses: list[Pose]) -> np.ndarray:
 
 @dataclass
 class Verifier:
-    """Attributes:
-    colour_roots: the square roots of each template's colour histogram.
-    usual: the running mean of the evidence while tracking.
-    portraits, latest_view: kept only to be shown.
+    """The long memory.
+
+    Attributes:
+        colour_roots: the square roots of each template's colour histogram.
+        usual: the running mean of the evidence while tracking.
+        portraits, latest_view: kept only to be shown.
     """
 
     patches: PatchModel = field(default_factory=_blank_patches)

@@ -27,12 +27,14 @@ _COLOUR_GAINS = np.array((0.05, 0.1, 0.1, 0.5), np.float32)
 
 @dataclass
 class View:
-    """Attributes:
-    pose: the target's size and angle, at the view's middle.
-    likelihood_of_bin: the colour model that the view was made with.
-    bins: colour bins, at two samples for each cell.
-    likelihood: the colour model's answer for `bins`.
-    cells: features, float32 (CHANNELS, GRID, GRID).
+    """Features on a grid of GRID × GRID cells.
+
+    Attributes:
+        pose: the target's size and angle, at the view's middle.
+        likelihood_of_bin: the colour model that the view was made with.
+        bins: colour bins, at two samples for each cell.
+        likelihood: the colour model's answer for `bins`.
+        cells: features, float32 (CHANNELS, GRID, GRID).
     """
 
     pose: Pose

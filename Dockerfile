@@ -1,5 +1,5 @@
 # Any glibc image with Python 3.11 or newer, and its venv module, will do.
-ARG BASE=docker.io/library/python:3.12-slim
+ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
 ENV PATH=/opt/followspot/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

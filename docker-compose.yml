@@ -14,7 +14,7 @@ x-confined: &confined
 services:
   proxy:
     <<: *confined
-    image: docker.io/library/haproxy:3.2-alpine
+    image: haproxy:3.2-alpine
     # FOLLOWSPOT_ALLOW_ANONYMOUS below is safe only while this stays on 127.0.0.1.
     ports: ["127.0.0.1:${FOLLOWSPOT_PORT:-8000}:8000"]
     volumes: ["./docker/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
@@ -52,7 +52,7 @@ services:
 
   valkey:
     <<: *confined
-    image: docker.io/valkey/valkey:9.1-alpine
+    image: valkey/valkey:9.1-alpine
     command: [valkey-server, /etc/valkey.conf]
     user: valkey
     volumes: ["./docker/valkey.conf:/etc/valkey.conf:ro", "sessions:/data"]

@@ -1,0 +1,41 @@
+"""Draws accuracy_speed.png from the first two tables of benchmarks.md.
+
+Run from the repository's root: python -m docs.figures.accuracy_speed
+"""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+HERE = Path(__file__).parent
+PEERS = ("CSRT", "Nano")
+
+
+def table_under(heading: str) -> dict[str, list[str]]:
+    section = (HERE.parent / "benchmarks.md").read_text().split(f"## {heading}\n")[1]
+    table = next(block for block in section.split("\n\n") if block.startswith("|"))
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+    return {name: cells for name, *cells in rows}
+
+
+def main() -> None:
+    accuracy, speed = table_under("Accuracy"), table_under("Speed on real clips")
+    figure = Figure((9, 3.6), layout="constrained")
+    titles = ("38 clips of OTB-100", "21 drone, long-term and other clips")
+    for index, axes in enumerate(figure.subplots(1, 2, sharey=True)):
+        for name, (aucs, *_) in accuracy.items():
+            point = float(speed[name][2]), float(aucs.split("/")[index])
+            colour, marker = ("#6b7280", "s") if name in PEERS else ("#c2610c", "o")
+            axes.plot(*point, marker, color=colour, markersize=8)
+            label = f"OpenCV {name}" if name in PEERS else name
+            alignment = "left" if name == "CSRT" else "center"
+            axes.annotate(label, point, (0, 8), textcoords="offset points", ha=alignment)
+        axes.set(title=titles[index], xlabel="Frames a second on one core")
+        axes.set(xlim=(0, 560), ylim=(0.38, 0.75), ylabel="" if index else "AUC")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    figure.savefig(HERE / "accuracy_speed.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()

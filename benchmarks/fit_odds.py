@@ -71,6 +71,9 @@ def main() -> None:
         for question, clues, iou in candidates_of(clip, options.weights, options.max_frames):
             rows[question].append((index % 2, iou >= ON_TARGET_IOU, *clues))
     for question, table in ((question, np.array(rows[question], float)) for question in rows):
+        if len(np.unique(table[:, :2], axis=0)) < 4:
+            print(f"`{question}`: too few clips; each half needs right and wrong candidates\n")
+            continue
         names = [name for name in odds.WEIGHTS[question] if name != "bias"]
         loss, fitted = held_out_loss(table, names), fit(table, names)
         print(f"`{question}`: {len(table)} candidates, held-out log loss {loss:.4f}\n")

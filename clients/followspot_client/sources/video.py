@@ -74,7 +74,8 @@ def _decode_whole(container: InputContainer) -> Iterator[av.VideoFrame]:
     """The frames, then `EOFError` if the file ends before its header says that it does."""
     stream = container.streams.video[0]
     stream.thread_type, stream.thread_count = "AUTO", _THREADS
-    packets, reached_s, cut_mid_packet = 0, 0.0, False
+    packets, reached_s = 0, 0.0
+    undecoded: list[av.Packet] = []
     for packet in container.demux():
         if not packet.size:
             continue
@@ -82,11 +83,14 @@ def _decode_whole(container: InputContainer) -> Iterator[av.VideoFrame]:
             ends_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
             reached_s = max(reached_s, ends_s)
         if packet.stream is stream:
-            packets, cut_mid_packet = packets + 1, packet.is_corrupt
-            yield from stream.decode(packet)
+            packets += 1
+            undecoded.append(packet)
+            # A damaged packet waits for a sound one: at the file's end it is only part of a frame.
+            while undecoded and not packet.is_corrupt:
+                yield from stream.decode(undecoded.pop(0))
     # Edit lists make the count too high and rounding the duration too long, so both must agree.
     slack_s = max(1.5 / float(stream.guessed_rate or 30), 0.05)
     too_short = reached_s and reached_s + slack_s < (container.duration or 0) / av.time_base
-    if cut_mid_packet or (too_short and packets != stream.frames):
+    if undecoded or (too_short and packets != stream.frames):
         raise EOFError
     yield from stream.decode(None)

@@ -33,6 +33,12 @@ class Box(NamedTuple):
         return self.x, self.y, self.x + self.w, self.y + self.h
 
     @property
+    def index_xyxy(self) -> tuple[int, int, int, int]:
+        """The corners to slice with: rounded, and never negative, which would wrap around."""
+        left, top, right, bottom = (max(round(side), 0) for side in self.xyxy)
+        return left, top, right, bottom
+
+    @property
     def mean_side(self) -> float:
         """The side of a square with the same area."""
         return math.sqrt(self.w * self.h)

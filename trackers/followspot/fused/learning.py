@@ -56,15 +56,15 @@ class Lesson:
 
     def _refit(self) -> Pose:
         """Learn nothing, but rule out that the target only looks strange at the wrong size."""
-        best, first = self.best, self.model.verifier.patches.templates[0]
-        correction = drift_correction(best.view, best.pose, first, self.settings.rigid)
+        pose = self.best.pose
+        correction = self._drift(pose)
         if correction is not None:
-            return best.pose.corrected(correction)
-        return (
-            self.model.shape.resize(self.picture, best.pose)
-            if self.model.unseen_steps
-            else best.pose
-        )
+            return pose.corrected(correction)
+        return self.model.shape.resize(self.picture, pose) if self.model.unseen_steps else pose
+
+    def _drift(self, pose: Pose) -> np.ndarray | None:
+        first = self.model.verifier.patches.templates[0]
+        return drift_correction(self.best.view, pose, first, self.settings.rigid)
 
     def _adapt(self) -> Pose:
         """Fit the shape, and teach the eager models."""
@@ -98,8 +98,7 @@ class Lesson:
 
     def _anchor(self, pose: Pose) -> Pose:
         model = self.model
-        first = model.verifier.patches.templates[0]
-        correction = drift_correction(self.best.view, pose, first, self.settings.rigid)
+        correction = self._drift(pose)
         if correction is None:
             return pose
         pose = pose.corrected(0.7 * correction)

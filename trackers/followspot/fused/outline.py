@@ -41,17 +41,15 @@ def _find_blob(view: View, pose: Pose) -> _Blob | None:
     """The target-coloured parts under the pose; None if they run off into the surroundings."""
     x, y, w, h = view.place(pose)
     target = Box.around(GRID + 2 * x, GRID + 2 * y, 2 * w, 2 * h)
-    left, top, right, bottom = (
-        max(round(side), 0)
-        for side in Box.around(*target.center_xy, 2 * (w + _MARGIN), 2 * (h + _MARGIN)).xyxy
-    )
+    with_margin = Box.around(*target.center_xy, 2 * (w + _MARGIN), 2 * (h + _MARGIN))
+    left, top, right, bottom = with_margin.index_xyxy
     nearby = view.likelihood[top:bottom, left:right]
     if not nearby.size:
         return None
     mask = (cv2.GaussianBlur(nearby, (3, 3), 0) > _TARGET_LIKELIHOOD).view(np.uint8)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
     target = target.moved(-left, -top)
-    left, top, right, bottom = (max(round(side), 0) for side in target.xyxy)
+    left, top, right, bottom = target.index_xyxy
     under = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)[1:]
     if not under.any():
         return None

@@ -56,6 +56,6 @@ class Sweep:
 
     def mark(self, reach: Box, size_wh: tuple[int, int]) -> None:
         searched = reach.grown(_SEARCHED_SHARE).rescaled(_COLUMNS / size_wh[0], _ROWS / size_wh[1])
-        left, top, right, bottom = (max(round(side), 0) for side in searched.xyxy)
+        left, top, right, bottom = searched.index_xyxy
         np.minimum(self.neglect + 1, 1e6, out=self.neglect)
         self.neglect[top : max(bottom, top + 1), left : max(right, left + 1)] = 0

@@ -76,7 +76,8 @@ class Verifier:
     Attributes:
         colour_roots: the square roots of each template's colour histogram.
         usual: the running mean of the evidence while tracking.
-        portraits, latest_view: kept only to be shown.
+        portraits: the templates as pictures, kept only to be shown.
+        latest_view: the features under the last checked pose.
     """
 
     patches: PatchModel = field(default_factory=_blank_patches)
@@ -95,8 +96,7 @@ class Verifier:
         around = [view.pose.shifted(*offset) for offset in _SURROUNDINGS]
         self.patches.background[:] = view.resample(around, _VIEW_SIDE)
         self.negatives[:] = np.resize(_layouts(picture, around), self.negatives.shape)
-        self._store(slice(None), picture, view, view.pose)
-        self._expect(picture, view)
+        self._start_from(slice(None), picture, view)
 
     @property
     def usual_evidence(self) -> Evidence:
@@ -153,14 +153,14 @@ class Verifier:
 
     def restart_colours(self, picture: Picture, view: View) -> None:
         """Replace a template at once: remembered colours say nothing after a switch to grey."""
-        self._store(slice(-1, None), picture, view, view.pose)
-        self._expect(picture, view)
+        self._start_from(slice(-1, None), picture, view)
 
-    def _expect(self, picture: Picture, view: View) -> None:
-        """Guess the usual evidence from a view that has just been stored."""
+    def _start_from(self, slots: slice, picture: Picture, view: View) -> None:
+        """Store the view's middle, and guess the usual evidence from it."""
+        self.latest_view[:] = view.resample([view.pose], _VIEW_SIDE)
+        self._store(slots, picture, view, view.pose)
         (own,) = self.examine(picture, view, [Proposal(view.pose, 0.7, 0.7)])
         self.usual[:] = np.multiply(own, _SECOND_FRAME_SHARE)
-        self.latest_view[:] = view.resample([view.pose], _VIEW_SIDE)
 
     def _slot_to_replace(self, turn: int) -> int:
         """The template most like another, which says least; now and then the next in line, so
@@ -172,7 +172,8 @@ class Verifier:
         return 1 + int((flat @ flat.T - 2 * np.eye(_TEMPLATES)).max(axis=1)[1:].argmax())
 
     def _store(self, slots: slice, picture: Picture, view: View, pose: Pose) -> None:
-        self.patches.templates[slots] = view.resample([pose], _VIEW_SIDE)
+        """The template is `latest_view`, which the caller has taken at `pose`."""
+        self.patches.templates[slots] = self.latest_view
         self.positives[slots] = _layouts(picture, [pose])
         self.colour_roots[slots] = np.sqrt(view.colour_counts(pose)[0])
         self.portraits[slots] = picture.crop_grey(

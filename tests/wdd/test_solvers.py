@@ -108,7 +108,6 @@ def test_a_dictionary_tells_unseen_targets_from_background():
     target, background = dictionary.code(samples[200:300]), dictionary.code(samples[500:])
     assert (target.target_error < target.background_error).all()
     assert (background.target_error > background.background_error).all()
-    assert target.vote.min() > 0 > background.vote.max()
     assert np.quantile(target.distance, 0.9) < 4 < 28 < np.quantile(background.distance, 0.1)
     np.testing.assert_array_equal(dictionary.errors(samples[200:300]), target[:2])
 

@@ -25,24 +25,21 @@ class Evidence(NamedTuple):
         noise_energy: the L1 norm of e in eq. 1, which is all that the learned atoms leave in
             the code over [D, I]. The noise atoms that OMP picks would miss a broad change.
         distance: from the target's centre, of the atom with the largest coefficient there.
-        vote: LC-KSVD's classifier on that code, near 1 for the target and −1 for background.
     """
 
     target_error: np.ndarray
     background_error: np.ndarray
     noise_energy: np.ndarray
     distance: np.ndarray
-    vote: np.ndarray
 
 
 class _Coder:
-    """What follows from the stacked atoms: D with rows of unit length, and the classifier W."""
+    """D with rows of unit length. A and W only shape the training: WDD never classifies."""
 
     def __init__(self, stacked_atoms: np.ndarray, targets: int) -> None:
         appearance = stacked_atoms[:, : -len(stacked_atoms) - 2]
         lengths = np.maximum(row_lengths(appearance), 1e-3)
         self.atoms = appearance / lengths[:, None]
-        self.votes = (stacked_atoms[:, -2] - stacked_atoms[:, -1]) / (lengths * _BETA**0.5)
         self._gram = inner_products(self.atoms, self.atoms)
         parts = slice(targets), slice(targets, None)
         self._parts = [(part, self._gram[part, part].copy()) for part in parts]
@@ -147,7 +144,6 @@ class Dictionary:
             *coder.errors(correlations, self.sparsity),
             np.abs(residuals(vectors, coder.atoms, codes)).sum(axis=1),
             np.where(coefficients[strongest] > 0, distances, self.distances.max()),
-            (coder.votes[atoms] * coefficients).sum(axis=1),
         )
 
     def _current_coder(self) -> _Coder:

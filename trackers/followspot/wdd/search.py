@@ -51,7 +51,7 @@ def search(
         offsets[1:, 2:] = sampling.resizings(len(offsets) - 1, settings.scale_step, random)
         vectors = around.describe(offsets)
     evidence = [cue.dictionary.code(rows) for cue, rows in zip(cues, vectors, strict=True)]
-    errors, background_errors, noise, distances = np.array(evidence).swapaxes(0, 1)[:4]
+    errors, background_errors, noise, distances = np.array(evidence).swapaxes(0, 1)
     noise_energies = noise.mean(axis=1)
     thresholds = np.array([cue.noise.threshold(settings.noise_alpha) for cue in cues])
     winner = pyramid_select(

@@ -16,6 +16,9 @@ from followspot.state import within
 
 # Bilinear sampling skips pixels past this reduction, so a crop then averages four samples.
 _ALIASING_STEP = 2.0
+# `warpAffine` sums coordinates from the top of each thread's band. Adding this and taking it away
+# rounds a coefficient to 2**-30, which makes those sums exact wherever the bands begin.
+_ROUNDER = 1.5 * 2**22
 
 
 @dataclass
@@ -121,12 +124,10 @@ class Picture:
         source = self._pixels[rows, columns]
         if source.shape[2:] == (4,):
             source = source[..., :3]
-        crop_to_source = np.array(
-            (
-                (xx, xy, center_x - columns.start - xx * half_w - xy * half_h),
-                (yx, yy, center_y - rows.start - yx * half_w - yy * half_h),
-            )
-        )
+        left = center_x - columns.start - xx * half_w - xy * half_h
+        top = center_y - rows.start - yx * half_w - yy * half_h
+        exact = [term + _ROUNDER - _ROUNDER for term in (xx, xy, left, yx, yy, top)]
+        crop_to_source = np.array(exact).reshape(2, 3)
         flags = method | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(
             source, crop_to_source, size_wh, flags=flags, borderMode=cv2.BORDER_REPLICATE

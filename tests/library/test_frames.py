@@ -145,3 +145,17 @@ def test_a_bad_frame_is_as_if_it_had_not_come(name):
 def test_bad_numbers_beside_the_pixels_are_refused(fields):
     with pytest.raises(FrameError):
         Frame(FRAMES[0], **fields)
+
+
+@pytest.mark.parametrize(
+    ("timestamp", "cause"),
+    [
+        (1_800_000_000_000_000, "microseconds: divide it by 1,000,000$"),
+        (np.int64(1_800_000_000_000_000_000), "nanoseconds: divide it by 1,000,000,000$"),
+        (10**400, "seconds within"),
+    ],
+    ids=["µs", "ns", "huge"],
+)
+def test_a_timestamp_in_the_wrong_unit_is_told_so(timestamp, cause):
+    with pytest.raises(FrameError, match=cause):
+        Frame(FRAMES[0], timestamp)

@@ -9,6 +9,7 @@ import numpy as np
 from followspot.errors import FrameError
 
 MAX_SIDE_PX = 32_000  # OpenCV's warps hold coordinates in 16 bits
+_MAX_TIMESTAMP_S = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,8 @@ class Frame:
 
     def __post_init__(self) -> None:
         _check_pixels(self.pixels)
-        if self.timestamp_s is not None and not _within(self.timestamp_s, -1e15, 1e15):
-            raise FrameError("timestamp_s must be a finite number of seconds")
+        if self.timestamp_s is not None:
+            _check_timestamp(self.timestamp_s)
         if not _within(self.skipped_before, 0, 1e9):
             raise FrameError("skipped_before must be a count of frames")
         if not _within(self.scale, 1 / 1024, 16):
@@ -64,6 +65,19 @@ def _pair_within(pair: object, low: float, high: float) -> bool:
         and len(pair) == 2
         and all(_within(number, low, high) for number in pair)
     )
+
+
+def _check_timestamp(timestamp_s: float) -> None:
+    if _within(timestamp_s, -_MAX_TIMESTAMP_S, _MAX_TIMESTAMP_S):
+        return
+    # Each range holds the years 2001 to 2286, counted from 1970.
+    for unit, per_second in (("microseconds", 1e6), ("nanoseconds", 1e9)):
+        if _within(timestamp_s, 1e9 * per_second, 1e10 * per_second):
+            raise FrameError(
+                f"timestamp_s is in seconds, and {float(timestamp_s):.3g} looks like {unit}: "
+                f"divide it by {per_second:,.0f}"
+            )
+    raise FrameError(f"timestamp_s must be a finite number of seconds within ±{_MAX_TIMESTAMP_S:g}")
 
 
 def _check_pixels(pixels: object) -> None:

@@ -1,5 +1,6 @@
 """The contract that every tracker keeps, and the work that they all share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ from followspot.picture import Levels, Picture
 from followspot.presence import Presence
 from followspot.result import Region, Result, Status
 from followspot.settings import Settings
-from followspot.state import within
+from followspot.state import derived, within
+from followspot.velocity import Velocity
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 ModelT = TypeVar("ModelT")
@@ -46,10 +48,20 @@ class Track(Generic[ModelT]):
     box: Box = field(default_factory=lambda: Box(0.0, 0.0, 1.0, 1.0))
     first_size_wh: np.ndarray = within(1, MAX_SIDE_PX, default_factory=lambda: np.ones(2, np.int64))
     last_size_wh: np.ndarray = within(1, MAX_SIDE_PX, default_factory=lambda: np.ones(2, np.int64))
+    velocity: Velocity = derived(default_factory=Velocity)
     velocity_xy: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    """`velocity` in pixels a second, as results and snapshots give it."""
     clock: Clock = field(default_factory=Clock)
     presence: Presence = field(default_factory=Presence)
     levels: Levels = field(default_factory=Levels)
+
+    def inherit_motion(self, old: "Track") -> None:
+        """A box within its own size of the old one is taken for the same object."""
+        factors_xy = self.first_size_wh / old.first_size_wh
+        old_box = old.box.rescaled(*factors_xy)
+        if math.dist(old_box.center_xy, self.box.center_xy) <= self.box.mean_side:
+            self.clock = old.clock.at_same_pace()
+            self.velocity.set(old.velocity.per_step_xy * factors_xy)
 
 
 class Tracker(ABC, Generic[SettingsT, ModelT]):
@@ -71,15 +83,29 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         self._track: Track[ModelT] | None = None
 
     def init(
-        self, frame: np.ndarray | Frame, box: Iterable[float], box_format: BoxFormat = "xywh"
+        self,
+        frame: np.ndarray | Frame,
+        box: Iterable[float],
+        box_format: BoxFormat = "xywh",
+        *,
+        corrects: "Tracker | None" = None,
     ) -> Result:
-        """Start on the object in `box`, forgetting any earlier one."""
+        """Start on the object in `box`, forgetting any earlier one.
+
+        `corrects` is a tracker, often this one, whose box `box` replaces. If the two are near,
+        its velocity carries on.
+        """
+        if not isinstance(corrects, Tracker | None):
+            raise ValueError(f"corrects is a tracker, not {type(corrects).__name__}")
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         first_box = check_box(box, box_format, frame.size_wh)
         assert first_box is not None
         size_wh = np.array(frame.size_wh, np.int64)
         track = Track(self._blank_model(), first_box, size_wh, size_wh.copy())
+        if corrects and corrects._track:
+            track.inherit_motion(corrects._track)
         track.clock.advance(frame.timestamp_s)
+        track.velocity_xy = track.velocity.per_second_xy(track.clock.step_s)
         picture = Picture(frame, frame.size_wh, track.levels)
         picture.adapt_levels(first_box, target_in_view=True)
         self._track = track
@@ -92,14 +118,15 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         picture = Picture(frame, tuple(track.first_size_wh.tolist()), track.levels)
         tick = track.clock.advance(frame.timestamp_s, frame.skipped_before)
+        track.velocity.scale(tick.step_growth)
         was_tracking = track.presence.tracking
         picture.adapt_levels(track.box, was_tracking)
         box = self._advance(picture, tick).confined(picture.size_wh)
         if track.presence.status is Status.LOST:
-            track.velocity_xy[:] = 0
+            track.velocity.scale(0)
         elif was_tracking and track.presence.tracking:
-            measured = np.subtract(box.center_xy, track.box.center_xy) / tick.elapsed_s
-            track.velocity_xy += 0.5 * (measured - track.velocity_xy)
+            track.velocity.observe(track.box, box, tick)
+        track.velocity_xy = track.velocity.per_second_xy(track.clock.step_s)
         track.box = box
         track.last_size_wh[:] = frame.size_wh
         return self.result
@@ -142,6 +169,7 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         """Take over a snapshot's state, which is not trusted."""
         track = Track(self._blank_model())
         state.fill(track, arrays)
+        track.velocity.set(track.velocity_xy * track.clock.step_s)
         self._track = track
         self._restored()
 

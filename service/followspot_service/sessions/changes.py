@@ -122,7 +122,7 @@ def _place(session: Session, old: Target, placement: Placement) -> Steps[Target]
         mark.check_on(frame)
     except BoxError:
         raise _unavailable(f"only a window of frame {number} is held: send its image") from None
-    target.start(frame, past.tick, mark)
+    target.start(frame, past.tick, mark, corrects=old.tracker)
     for past in later:
         yield
         try:

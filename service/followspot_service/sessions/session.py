@@ -186,7 +186,7 @@ class Session:
         if target.mark:
             try:
                 target.mark.check_on(frame)
-                target.start(frame, tick, target.mark)
+                target.start(frame, tick, target.mark, corrects=target.tracker)
                 return
             except BoxError as error:
                 faults.append({"target": target.id, "code": "bad_box", "message": str(error)})

@@ -58,8 +58,8 @@ class Target:
     mark: Mark | None = None
     mark_refused: bool = False
 
-    def start(self, frame: Frame, tick: int, mark: Mark) -> None:
-        self.result = self.tracker.init(frame, *mark)
+    def start(self, frame: Frame, tick: int, mark: Mark, corrects: Tracker) -> None:
+        self.result = self.tracker.init(frame, *mark, corrects=corrects)
         self.tick, self.timestamp_s = tick, frame.timestamp_s
         self.mark, self.mark_refused = None, False
 

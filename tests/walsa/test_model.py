@@ -88,7 +88,9 @@ def test_the_score_is_equation_11_on_five_separate_boxes():
     ("given", "renewed"),
     [
         ({"gate_low": 0.65, "gate_high": 1.0}, True),
-        ({"gate_low": 0.65, "gate_high": 0.85}, False),
+        ({"gate_low": 0.3, "gate_high": 0.4}, False),
+        ({"gate": "all", "gate_low": 0.65, "gate_high": 1.0}, True),
+        ({"gate": "all", "gate_low": 0.65, "gate_high": 0.85}, False),
         ({"gate_low": 1.0, "gate_high": 1.0}, False),
         ({"gate_low": -1.0, "gate_high": 1.0, "temporal_context": False}, False),
     ],
@@ -100,6 +102,29 @@ def test_templates_are_renewed_only_through_the_gate(given, renewed):
     changed = np.abs(appearance.patches.templates - before).max(axis=(1, 2, 3))
     assert (changed[-1] > 0.1) == renewed
     assert changed[0] == 0
+
+
+def test_the_paper_preset_learns_a_change_that_plain_cosines_cannot_see():
+    changed = paste(SCENE, (128, 96, 64, 20), seed=9)
+    dull_scene, dull_changed = (pixels // 2 + 100 for pixels in (SCENE, changed))
+    preset, literal = taught(0), taught(0, gate="all")
+    for appearance in (preset, literal):
+        teach(appearance, dull_scene, 10)
+        teach(appearance, dull_changed, 10)
+    assert np.ptp(preset.patches.templates, axis=0).max() > 0.1
+    assert np.ptp(literal.patches.templates, axis=0).max() == 0
+
+
+def test_the_reference_is_coded_with_the_new_templates_and_kept_while_the_gate_is_shut():
+    appearance = taught(10, gate_low=-1, gate_high=1)
+    covered = paste(SCENE, (128, 96, 64, 20), seed=9)
+    teach(appearance, covered, 5)
+    view = appearance.view(grey_levels(covered), BOX)
+    expected = appearance.patches.code(view[None]).pooled(appearance.settings.weight_sigma)[0]
+    np.testing.assert_array_equal(appearance.reference, expected)
+    appearance.settings = WalsaSettings(preset="paper", gate_low=-1, gate_high=-1)
+    teach(appearance, backdrop(), 1)
+    np.testing.assert_array_equal(appearance.reference, expected)
 
 
 def test_a_new_template_is_the_reconstruction_and_not_the_occluded_view():

@@ -84,6 +84,7 @@ class Appearance:
         if look_around or template is not None:
             patches.rebuild()
         if template is not None and self.settings.scoring == "reference":
+            # After the insertion, as step 6 says. Coding it before tracks worse.
             self.reference = patches.code(view[None]).pooled(self._sigma)[0]
         self.lessons += 1
 
@@ -120,8 +121,10 @@ class Appearance:
         # ASLA, which has the L1 penalty, asks for sparse coefficients as well as a sparse error.
         coefficient_penalty = settings.error_penalty if patches.l1_penalty else 0.0
         cleaned = self.history.cleaned(view, settings.error_penalty, coefficient_penalty)
-        cosines = similarities(cleaned, patches.templates, patches.removes_means)
-        lowest = cosines.max() if settings.gate == "nearest" else cosines.min()
+        nearest = settings.gate == "nearest"
+        # With their means left in, nearly any two grey views have a cosine above the upper bound.
+        cosines = similarities(cleaned, patches.templates, remove_means=nearest)
+        lowest = cosines.max() if nearest else cosines.min()
         passes = settings.gate_low <= lowest and cosines.max() <= settings.gate_high
         return cleaned if passes else None
 

@@ -75,7 +75,9 @@ class WalsaSettings(ParticleSettings):
     renewal_interval_frames: int = Field(2, ge=1, le=1000)
     """How often a result is offered as a template. Less adapts sooner, and costs more."""
     gate: Literal["nearest", "all"] = "nearest"
-    """Whose similarity to a result must lie between the bounds for it to become a template."""
+    """What must lie between the bounds for a result to become a template. `nearest`: its cosine
+    with the most similar template, means removed. `all`: its plain cosine with every template,
+    which seldom happens."""
     gate_low: float = Field(0.4, ge=-1, le=1)
     """A result less similar than this is not learned. Less adapts further, and drifts sooner."""
     gate_high: float = Field(0.8, ge=-1, le=1)
@@ -88,7 +90,6 @@ class WalsaSettings(ParticleSettings):
             "scoring": "reference",
             "weight_sigma": 0.1,
             "renewal_interval_frames": 1,
-            "gate": "all",
             "gate_low": 0.65,
             "gate_high": 0.85,
         }

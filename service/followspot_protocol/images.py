@@ -36,18 +36,19 @@ def decode_file(data: bytes | memoryview, *, rotated: bool) -> np.ndarray:
 def decode_jpeg(
     data: bytes | memoryview, *, grey: bool, min_shape: tuple[int, int] = (0, 0)
 ) -> np.ndarray:
-    """The pixels as stored, reduced as far as `min_shape` allows. Raises `ValueError` if unread.
+    """The pixels as stored, reduced as far as `min_shape` allows.
 
-    A camera that loses the rest of a frame may still end it properly, and libjpeg only warns.
+    Raises `ValueError` if the file is irregular. Unless it is strict, simplejpeg takes a fault that
+    follows a warning for a warning too, and gives memory that was never written.
     """
-    arguments = data, "GRAY" if grey else "BGR"
     scale = {"min_height": min_shape[0], "min_width": min_shape[1]}
     try:
-        pixels = simplejpeg.decode_jpeg(*arguments, **scale, strict=True)
+        pixels = simplejpeg.decode_jpeg(data, "GRAY" if grey else "BGR", **scale, strict=True)
     except ValueError as warning:
+        # A camera that loses the rest of a frame may still end it properly, and libjpeg only warns.
         if "premature end" in str(warning).lower():
             raise DamagedImageError from None
-        pixels = simplejpeg.decode_jpeg(*arguments, **scale, strict=False)  # such as stray bytes
+        raise
     return pixels[..., 0] if grey else pixels
 
 

@@ -1,7 +1,10 @@
 """Partial decoding, against libjpeg's decoding of the whole picture."""
 
 import io
+import random
+import re
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -31,12 +34,30 @@ def by_pillow(**options):
     return file.getvalue()
 
 
+def by_ffmpeg(pixel_format, **options):
+    encoder = av.CodecContext.create("mjpeg", "w")
+    (encoder.width, encoder.height), encoder.pix_fmt = SIZE_WH, pixel_format
+    encoder.options = options
+    frame = av.VideoFrame.from_ndarray(PICTURE, "bgr24").reformat(format=pixel_format)
+    return bytes(encoder.encode(frame)[0])
+
+
+def before_restarts(jpeg, stray):
+    head, scan = jpeg.split(b"\xff\xda")
+    return head + b"\xff\xda" + re.sub(rb"(?=\xff[\xd0-\xd7])", stray, scan)
+
+
+RESTARTS = encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_RST_INTERVAL, 7)
 PARTIAL = {name: sampled(name) for name in ("420", "422", "440", "444")} | {
     "grey": encode(PICTURE[..., 0], ".jpg"),
     "best": encode(noise, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 100),
     "worst": encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 3),
     "optimised": encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_OPTIMIZE, 1),
-    "restarts": encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_RST_INTERVAL, 7),
+    "restarts": RESTARTS,
+    "zeros before restarts": before_restarts(RESTARTS, bytes(3)),
+    "fill before restarts": before_restarts(RESTARTS, b"\xff\xff"),
+    "ffmpeg": by_ffmpeg("yuvj420p"),
+    "ffmpeg in slices": by_ffmpeg("yuvj420p", slices="4"),
     "webcam": without_huffman_tables(encode(PICTURE, ".jpg")),
     "padded": encode(PICTURE, ".jpg") + bytes(100),
     "stray bytes": encode(PICTURE, ".jpg")[:-2] + bytes(40) + b"\xff\xd9",
@@ -56,6 +77,15 @@ def parts(jpeg, *needs):
     return decode(FrameHeader(), memoryview(jpeg), list(needs), SIZE_WH, 10**6)[1]
 
 
+def assert_has_libjpegs_pixels(frame, jpeg):
+    width, height = (-(-side // round(1 / frame.scale)) for side in frame.size_wh)
+    colours = "GRAY" if frame.pixels.ndim == 2 else "BGR"
+    whole = simplejpeg.decode_jpeg(jpeg, colours, min_width=width, min_height=height, strict=False)
+    left, top = (int(start * frame.scale) for start in frame.origin_xy)
+    rows, columns = frame.pixels.shape[:2]
+    assert np.array_equal(np.atleast_3d(frame.pixels), whole[top:, left:][:rows, :columns])
+
+
 @pytest.mark.parametrize("kind", PARTIAL)
 @settings(derandomize=True, deadline=None, max_examples=15, database=None)
 @given(regions)
@@ -67,12 +97,7 @@ def test_a_part_has_the_pixels_of_the_whole(kind, need):
     assert left <= max(need.x, 0) and left + columns / frame.scale >= min(need.x + need.w, 651)
     assert top <= max(need.y, 0) and top + rows / frame.scale >= min(need.y + need.h, 397)
     assert columns / frame.scale < need.w + 40
-    colours = "GRAY" if kind == "grey" else "BGR"
-    width = int(651 * frame.scale)
-    whole = simplejpeg.decode_jpeg(PARTIAL[kind], colours, min_width=width, strict=False).squeeze()
-    same = whole[int(top * frame.scale) :, int(left * frame.scale) :][:rows, :columns]
-    # Colour is interpolated between blocks, so the part's own rim differs.
-    np.testing.assert_array_equal(frame.pixels[2:-2, 2:-2], same[2:-2, 2:-2])
+    assert_has_libjpegs_pixels(frame, PARTIAL[kind])
 
 
 def test_one_need_does_not_change_what_another_gets():
@@ -95,22 +120,65 @@ def test_other_layouts_are_decoded_whole(jpeg):
     np.testing.assert_array_equal(frame.pixels, cv2.imdecode(np.frombuffer(jpeg, np.uint8), 1))
 
 
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(
-    st.sampled_from(["worst", "restarts", "optimised"]),
-    st.lists(st.tuples(st.integers(3, 700) | st.integers(3, 5000), st.binary(max_size=4))),
-    regions,
-)
-def test_damage_gives_pixels_or_a_refusal(kind, damage, need):
-    jpeg = bytearray(PARTIAL[kind])
-    for position, replacement in damage:
-        jpeg[position : position + 1] = replacement
-    try:
-        (frame,) = parts(bytes(jpeg), need)
-    except (FrameError, ProtocolError) as error:
-        assert str(error)
-    else:
-        assert frame.pixels.dtype == np.uint8
+def mutated(jpeg, chance):
+    jpeg = bytearray(jpeg)
+    markers = [found.start() for found in re.finditer(rb"\xff[^\x00]", jpeg)]
+    for _ in range(chance.choice([1, 1, 2, 4])):
+        near_marker = chance.choice(markers) + chance.choice([0, 0, 1, chance.randrange(20)])
+        position = max(chance.choice([near_marker, chance.randrange(len(jpeg))]), 3)
+        marker = bytes([255, chance.randrange(0xC0, 0xE0)])
+        new = chance.choice([b"", b"\0", b"\0\0\0", b"\xff", marker, chance.randbytes(1)])
+        jpeg[position : position + chance.choice([0, 1, 1, 2, 50])] = new
+    return bytes(jpeg)
+
+
+@pytest.mark.parametrize("kind", PARTIAL)
+def test_damage_gives_libjpegs_pixels_or_a_refusal(kind):
+    chance, cut_out = random.Random(kind), 0
+    for _ in range(60):
+        jpeg = mutated(PARTIAL[kind], chance)
+        corner, sides = [chance.randrange(380) for _ in "xy"], [chance.randint(8, 200)] * 2
+        try:
+            (frame,) = parts(jpeg, Region(*corner, *sides, chance.choice([1, 1 / 2, 1 / 4, 1 / 8])))
+        except (FrameError, ProtocolError):
+            continue
+        if frame.full_size_wh:
+            assert_has_libjpegs_pixels(frame, jpeg)
+            cut_out += 1
+    assert cut_out >= 5
+
+
+@pytest.mark.parametrize("need", [None, Region(100, 100, 50, 50, 1), Region(0, 0, *SIZE_WH, 0.5)])
+def test_a_fault_that_follows_a_warning_is_still_refused(need):
+    stray_byte = PARTIAL["420"].replace(b"\xff\xc0", b"\0\xff\xc0", 1)
+    without_quantisation = stray_byte.replace(b"\xff\xdb", b"\xff\xfe")
+    with pytest.raises(FrameError, match="damaged"):
+        parts(without_quantisation, need)
+
+
+def test_the_kernels_check_their_bounds():
+    from followspot_service.decoding import huffman
+
+    beyond = np.array([[[[0, 0, 4000]]]], np.int32)
+    with pytest.raises(IndexError):
+        huffman.copy_blocks(np.zeros(16, np.uint8), beyond, 1)
+
+
+@pytest.mark.parametrize("need", [None, Region(100, 100, 50, 50, 1)])
+@pytest.mark.parametrize("jpeg", [by_pillow(progressive=True), RESTARTS], ids=["prog", "baseline"])
+def test_what_follows_the_end_marker_is_ignored(jpeg, need):
+    appended = random.Random(0).randbytes(8_000_000)
+    (frame,) = parts(jpeg + appended, need)
+    np.testing.assert_array_equal(frame.pixels, parts(jpeg, need)[0].pixels)
+    with pytest.raises(FrameError):
+        parts(jpeg[:2000] + b"\xff\xd9" + appended, need)
+
+
+def test_scans_are_limited():
+    jpeg = by_pillow(progressive=True)
+    last_scan = jpeg[jpeg.rindex(b"\xff\xda") : -2]
+    with pytest.raises(FrameError, match="limited to 100 scans"):
+        parts(jpeg[:-2] + last_scan * 100 + b"\xff\xd9", None)
 
 
 def turned():
@@ -122,8 +190,12 @@ def turned():
 @pytest.mark.parametrize("need", [None, Region(300, 250, 90, 90, 1), Region(0, 0, *SIZE_WH, 0.5)])
 @pytest.mark.parametrize(
     "jpeg",
-    [PARTIAL["420"], PARTIAL["webcam"], PARTIAL["restarts"], by_pillow(progressive=True), turned()],
-    ids=["plain", "webcam", "restarts", "progressive", "turned"],
+    [
+        *map(PARTIAL.get, ["420", "webcam", "restarts", "zeros before restarts"]),
+        by_pillow(progressive=True),
+        turned(),
+    ],
+    ids=["plain", "webcam", "restarts", "stray zeros", "progressive", "turned"],
 )
 def test_a_cut_jpeg_is_refused_even_if_it_ends_properly(jpeg, need):
     with pytest.raises(FrameError, match="cut short"):

@@ -1,13 +1,19 @@
 """Kernels that step over, and copy, the blocks of a baseline JPEG scan (ITU-T T.81, annex F).
 
-The scan is untrusted and kernels check no bounds. A block takes at most 64 codes of at most 31
-bits, so one check for each block and `_PADDING` bytes after the scan keep every read inside.
+The scan is untrusted, so these kernels check every index. No input should trip a check, as numba
+leaks a kernel's arrays when it raises: a block takes at most 64 codes of at most 31 bits, so one
+test for each block and `_PADDING` bytes after the scan keep every read inside.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
 import numpy as np
 from numba import uint64
 
-from followspot.jit import inlined, kernel
+from followspot.jit import inlined
 
 _PADDING = 512
 _BYTES = "Array(uint8, 1, 'C', readonly=True)"
@@ -26,9 +32,24 @@ _END_OF_BLOCK = 64
 _MAX_DC_BITS = 12
 
 
-@kernel(f"void({_BYTES}, boolean, uint16[::1])")
-def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
-    """`definition` is the count of codes of each length from 1 to 16, then their symbols."""
+def _checked_kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def compile_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+        dispatcher = numba.njit(function, nogil=True, boundscheck=True)
+        with suppress(RuntimeError):  # no folder may be written
+            dispatcher.enable_caching()
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    return compile_kernel
+
+
+@_checked_kernel(f"boolean({_BYTES}, boolean, uint16[::1])")
+def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> bool:
+    """`definition` is the count of codes of each length from 1 to 16, then their symbols.
+
+    False if libjpeg would refuse it.
+    """
     code, position = 0, 16
     lengths = np.zeros(_GROUPS, np.int64)
     for length in range(1, 17):
@@ -37,11 +58,12 @@ def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
             covered = run + 1 if size or run == 15 else _END_OF_BLOCK
             entry = (length + size) | ((covered if is_ac else size) << 8)
             width, start = (_SHORT_BITS, 0) if length <= _SHORT_BITS else (16, _LONG_START)
-            if code < (1 << length):
-                spare = width - length
-                table[start + (code << spare) : start + ((code + 1) << spare)] = entry
-                if length <= _SHORT_BITS:
-                    lengths[code << spare : (code + 1) << spare] = length
+            if code + 1 >= 1 << length or (run and not is_ac):
+                return False
+            spare = width - length
+            table[start + (code << spare) : start + ((code + 1) << spare)] = entry
+            if length <= _SHORT_BITS:
+                lengths[code << spare : (code + 1) << spare] = length
             code += 1
             position += 1
         code <<= 1
@@ -54,32 +76,40 @@ def fill_table(definition: np.ndarray, is_ac: bool, table: np.ndarray) -> None:
             used += table[rest] & 255
             covered += table[rest] >> 8
         table[_GROUPS + pattern] = used | (covered << 8)
+    return True
 
 
-@kernel(f"uint8[::1]({_BYTES})")
-def unescape(scan: np.ndarray) -> np.ndarray:
-    """The scan's bits up to its end, without stuffed zeros and restart markers, then padding."""
+@_checked_kernel(f"uint8[::1]({_BYTES}, int64[::1])")
+def unescape(scan: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The scan's bits without stuffed zeros and markers, then padding.
+
+    `ends` gets the bit at which each restart interval ends. The data stops at any marker that is
+    not the next restart, and the intervals after it keep their value.
+    """
     bits = np.empty(len(scan) + _PADDING, np.uint8)
-    source, size, one = uint64(0), uint64(0), uint64(1)
-    last = uint64(max(len(scan) - 1, 0))
-    while source < last:
+    source, size, one, length = uint64(0), uint64(0), uint64(1), uint64(len(scan))
+    interval = 0
+    while source < length:
         byte = scan[source]
         bits[size] = byte
         source += one
         if byte != 255:
             size += one
-        elif scan[source] == 0:
+        elif source < length and scan[source] == 0:
             source += one
             size += one
-        elif 0xD0 <= scan[source] <= 0xD7:
+        else:
+            while source < length and scan[source] == 255:
+                source += one
+            if interval + 1 == len(ends) or source == length or scan[source] != 0xD0 + interval % 8:
+                break
+            ends[interval] = 8 * size
+            interval += 1
             source += one
-        elif scan[source] != 255:
-            source = last + one
-    if source < len(scan):
-        bits[size] = scan[source]
-        size += one
+    ends[interval] = 8 * size
+    bits = bits[: np.int64(size) + _PADDING]
     bits[size:] = 0
-    return bits[: np.int64(size) + _PADDING]
+    return bits
 
 
 @inlined
@@ -87,31 +117,38 @@ def _peek(bits: np.ndarray, position: np.uint64) -> np.uint64:
     """At least 57 bits from `position`, at the top of a word. This compiles to one load."""
     start = position >> uint64(3)
     word = uint64(0)
-    for offset in range(8):
-        word = (word << uint64(8)) | uint64(bits[start + uint64(offset)])
+    for offset in range(7, -1, -1):  # the last byte's bounds check stands for the others
+        word |= uint64(bits[start + uint64(offset)]) << uint64(56 - 8 * offset)
     return word << (position & uint64(7))
 
 
-@kernel("boolean(uint8[::1], uint16[:, ::1], int64[::1], int64, int32[:, :, :, ::1])")
+@_checked_kernel(
+    "boolean(uint8[::1], int64[::1], uint16[:, ::1], int64[::1], int64, int32[:, :, :, ::1])"
+)
 def index_blocks(
-    bits: np.ndarray, steps: np.ndarray, channels: np.ndarray, restarts: int, index: np.ndarray
+    bits: np.ndarray,
+    ends: np.ndarray,
+    steps: np.ndarray,
+    channels: np.ndarray,
+    interval_tiles: int,
+    index: np.ndarray,
 ) -> bool:
     """Fill `index[row, column, block]` with the DC value, and the first and last bit of the AC.
 
     `channels` has the channel of each block of a tile. False if the scan is not well formed.
     """
-    limit = uint64(8 * (len(bits) - _PADDING))
-    if limit >= 2**31 - 8 * _PADDING:
+    if 8 * len(bits) >= 2**31:
         return False
     position, low_byte, eight = uint64(0), uint64(255), uint64(8)
     # Look-ups stand inline: around a helper with a branch, numba counts references for each code.
     to_short, to_long, long_codes = uint64(64 - _SHORT_BITS), uint64(48), uint64(_LONG_START)
     values = np.zeros(3, np.int64)
-    since_restart = 0
+    interval = since_restart = 0
     for row in range(index.shape[0]):
         for column in range(index.shape[1]):
-            if restarts and since_restart == restarts:
-                position = (position + uint64(7)) & ~uint64(7)
+            if since_restart == interval_tiles:
+                position = uint64(ends[interval])  # past any stray bytes before the marker
+                interval += 1
                 values[:] = 0
                 since_restart = 0
             since_restart += 1
@@ -143,7 +180,8 @@ def index_blocks(
                     word = _peek(bits, position) << (entry & low_byte)
                     position += entry & low_byte
                     covered += entry >> eight
-                if position > limit or abs(values[channel]) >= 1 << (_MAX_DC_BITS - 1):
+                overran = np.int64(position) > ends[interval]
+                if overran or abs(values[channel]) >= 1 << (_MAX_DC_BITS - 1):
                     return False
                 index[row, column, block, 0] = values[channel]
                 index[row, column, block, 1] = start
@@ -163,7 +201,7 @@ def _put(scan: np.ndarray, size: int, held: int, count: int) -> tuple[int, int]:
     return size, count
 
 
-@kernel("uint8[::1](uint8[::1], int32[:, :, :, :], int64)")
+@_checked_kernel("uint8[::1](uint8[::1], int32[:, :, :, :], int64)")
 def copy_blocks(bits: np.ndarray, index: np.ndarray, luma_blocks: int) -> np.ndarray:
     """A scan of the indexed blocks, whose DC sizes are written plainly in four bits."""
     rows, columns, blocks, _ = index.shape

@@ -89,6 +89,8 @@ def _check_window(window: Window, pixels: np.ndarray, max_pixels: int) -> None:
 
 
 def _decode_file(payload: memoryview, jpeg: Jpeg | None) -> np.ndarray:
+    if jpeg:
+        jpeg.check_restarts()
     try:
         return decode_file(payload, rotated=bool(jpeg and jpeg.is_rotated))
     except DamagedImageError:

@@ -3,11 +3,15 @@
 A JPEG cannot be entered in the middle, but stepping over its Huffman codes is several times
 cheaper than decoding them. One such pass finds the blocks; those under a region are then copied
 into a small JPEG of their own, which libjpeg-turbo decodes at the scale that is needed.
+Every pixel equals that of a whole decode, which is also the judge of any irregular file.
 """
 
 import math
+import re
 import struct
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,14 +20,17 @@ from followspot import FrameError, Region
 from followspot_protocol import Window
 from followspot_protocol.images import DamagedImageError, decode_jpeg, rotates
 
-_BASELINE, _HUFFMAN, _SCAN, _QUANTISATION, _RESTARTS = 0xC0, 0xC4, 0xDA, 0xDB, 0xDD
-_JFIF, _EXIF, _ADOBE = 0xE0, 0xE1, 0xEE
+_BASELINE, _HUFFMAN, _SCAN, _RESTARTS, _EXIF = 0xC0, 0xC4, 0xDA, 0xDD, 0xE1
 _FRAME_STARTS = frozenset(range(0xC0, 0xD0)) - {_HUFFMAN, 0xC8, 0xCC}
 _END = b"\xff\xd9"
+_SEGMENT_OR_END = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_RESTART_MARKER = re.compile(rb"\xff[\xd0-\xd7]")
 _MAX_SEGMENTS = 1000
 _MAX_SCANS = 100  # each scan of a progressive JPEG costs a pass over the whole picture
 _COPIED_SHARE = 0.5
 """Past this share of the picture, copying blocks out costs more than it saves."""
+_RIM_PX = 2
+"""Colour is interpolated between blocks, so a copy's own rim differs, and is trimmed off."""
 
 # Copied blocks get new DC differences, which the file's own tables may have no code for. In
 # these tables, the code of each size is that size in four bits.
@@ -35,6 +42,14 @@ Tiles = tuple[int, int, int, int]
 """Left, top, right and bottom, counted in minimum coded units."""
 
 
+class _Segment(NamedTuple):
+    """`start` and `end` are the body's place in the file."""
+
+    marker: int
+    start: int
+    end: int
+
+
 class Jpeg:
     """A JPEG's segments, up to its first scan.
 
@@ -44,17 +59,27 @@ class Jpeg:
 
     def __init__(self, payload: memoryview) -> None:
         self._data = data = bytes(payload)
-        self._segments, self._scan_start = _read_segments(data)
-        starts = [marker for marker in self._segments if marker in _FRAME_STARTS]
-        self._frame = self._segments[starts[0]][0] if starts else b""
+        self._bodies: dict[int, list[bytes]] = {}
+        self._frame = b""
+        segments = _segments_of(data)
+        for segment in segments:
+            body = data[segment.start : segment.end]
+            self._bodies.setdefault(segment.marker, []).append(body)
+            if segment.marker in _FRAME_STARTS and not self._frame:
+                self._frame, self._frame_segment = body, segment
+            if segment.marker == _SCAN:
+                self._scan_segment, self._scan = segment, body
+                break
+        else:
+            raise FrameError("the JPEG is cut short")
         if len(self._frame) < 9:
             raise FrameError("the JPEG is damaged: it does not declare its size")
         height, width = struct.unpack_from(">HH", self._frame, 1)
         self.size_wh = width, height
-        self._scan_end = data.rfind(_END, self._scan_start)
-        if self._scan_end < 0:
-            raise FrameError("the JPEG is cut short")
-        if starts != [_BASELINE] and data.count(b"\xff\xda", self._scan_start) > _MAX_SCANS:
+        if self._has_one_scan():
+            if data.rfind(_END, self._scan_segment.end) < 0:
+                raise FrameError("the JPEG is cut short")
+        elif 1 + sum(segment.marker == _SCAN for segment in segments) > _MAX_SCANS:
             raise FrameError(f"a JPEG is limited to {_MAX_SCANS} scans")
 
     def decode_parts(self, needs: list[Region | None]) -> list[tuple[np.ndarray, Window] | None]:
@@ -66,22 +91,33 @@ class Jpeg:
         try:
             blocks = self._find_blocks(rows) if rows else None
             parts = {plan: self._decode(*plan, blocks) for plan in set(plans) if plan}
-        except (ValueError, DamagedImageError):  # a whole decode is the judge of such a file
+        except (ValueError, DamagedImageError):
             return [None] * len(needs)
         return [parts[plan] if plan else None for plan in plans]
 
+    def check_restarts(self) -> None:
+        """libjpeg tells only its first warning, so stray bytes would hide a loss after them."""
+        if self._is_plain() and (intervals := self._interval_count) > 1:
+            start = self._scan_segment.end
+            markers = _RESTART_MARKER.findall(self._data, start, self._data.find(_END, start))
+            if len(markers) < intervals - 1:
+                raise FrameError("the JPEG is damaged or cut short")
+
     @property
     def is_rotated(self) -> bool:
-        return any(map(rotates, self._segments.get(_EXIF, ())))
+        return any(map(rotates, self._bodies.get(_EXIF, ())))
+
+    def _has_one_scan(self) -> bool:
+        return self._frame_segment.marker == _BASELINE and self._scan[:1] == self._frame[5:6]
 
     def _is_plain(self) -> bool:
         """Upright, baseline, and with every channel in the one scan."""
-        channels, scan = self._frame[5], self._segments[_SCAN][0]
+        channels = self._frame[5]
         return (
-            len(self._segments.get(_BASELINE, ())) == 1
+            self._has_one_scan()
             and channels in (1, 3)
-            and (len(self._frame), len(scan)) == (6 + 3 * channels, 4 + 2 * channels)
-            and self._frame[6::3] == scan[1:-3:2]
+            and (len(self._frame), len(self._scan)) == (6 + 3 * channels, 4 + 2 * channels)
+            and self._frame[6::3] == self._scan[1:-3:2]
             and self._frame[7] in ((0x11, 0x21, 0x12, 0x22) if channels == 3 else (0x11,))
             and self._frame[10::3] in (b"", b"\x11\x11")
             and not self.is_rotated
@@ -91,14 +127,29 @@ class Jpeg:
     def _tile_wh(self) -> tuple[int, int]:
         return 8 * (self._frame[7] >> 4), 8 * (self._frame[7] & 15)
 
+    @property
+    def _grid_wh(self) -> tuple[int, int]:
+        (width, height), (tile_w, tile_h) = self.size_wh, self._tile_wh
+        return -(-width // tile_w), -(-height // tile_h)
+
+    @property
+    def _interval_tiles(self) -> int:
+        declared = int.from_bytes(self._bodies.get(_RESTARTS, [b""])[-1][:2])
+        return declared or math.prod(self._grid_wh)
+
+    @property
+    def _interval_count(self) -> int:
+        return -(-math.prod(self._grid_wh) // self._interval_tiles)
+
     def _plan(self, need: Region) -> tuple[Tiles | None, int] | None:
         """The tiles to copy out, if that pays, and by how much to reduce them."""
         (width, height), (tile_w, tile_h) = self.size_wh, self._tile_wh
-        left, top = max(need.x, 0), max(need.y, 0)
-        right, bottom = min(need.x + need.w, width), min(need.y + need.h, height)
         reduction = 2 ** min(math.floor(math.log2(1 / need.scale) + 1e-9), 3)
-        area = max(right - left, 0) * max(bottom - top, 0)
-        if not 0 < area < _COPIED_SHARE * width * height:
+        rim = _RIM_PX * reduction
+        left, top = max(need.x - rim, 0), max(need.y - rim, 0)
+        right, bottom = min(need.x + need.w + rim, width), min(need.y + need.h + rim, height)
+        area = (right - left) * (bottom - top)
+        if min(right - left, bottom - top) <= 2 * rim or area >= _COPIED_SHARE * width * height:
             return (None, reduction) if reduction > 1 else None
         tiles = left // tile_w, top // tile_h, -(-right // tile_w), -(-bottom // tile_h)
         return tiles, reduction
@@ -109,82 +160,81 @@ class Jpeg:
 
         tile_w, tile_h = self._tile_wh
         channels = [0] * (tile_w * tile_h // 64) + [1, 2][: self._frame[5] - 1]
-        tables = b"".join(self._segments.get(_HUFFMAN) or _standard_tables())
-        selectors = self._segments[_SCAN][0][2:-3:2]
-        restarts = int.from_bytes(self._segments.get(_RESTARTS, [b""])[-1][:2])
-        scan = np.frombuffer(self._data, np.uint8)[self._scan_start : self._scan_end]
-        bits = huffman.unescape(scan)
-        columns = -(-self.size_wh[0] // tile_w)
-        index = np.empty((rows, columns, len(channels), 3), np.int32)
-        steps = _step_tables(tables, selectors)
-        if not huffman.index_blocks(bits, steps, np.array(channels), restarts, index):
+        steps = _step_tables(b"".join(self._tables), self._scan[2:-3:2])
+        ends = np.zeros(self._interval_count, np.int64)
+        bits = huffman.unescape(np.frombuffer(self._data, np.uint8)[self._scan_segment.end :], ends)
+        index = np.empty((rows, self._grid_wh[0], len(channels), 3), np.int32)
+        layout = np.array(channels), self._interval_tiles
+        if not huffman.index_blocks(bits, ends, steps, *layout, index):
             raise ValueError("the scan ends early, or holds a code that its tables lack")
         return bits, index
+
+    @property
+    def _tables(self) -> list[bytes]:
+        return self._bodies.get(_HUFFMAN) or _standard_tables()
 
     def _decode(
         self, tiles: Tiles | None, reduction: int, blocks: tuple[np.ndarray, np.ndarray] | None
     ) -> tuple[np.ndarray, Window]:
-        data, origin_xy, (width, height) = self._data, (0, 0), self.size_wh
+        data, (left, top), (right, bottom) = self._data, (0, 0), self.size_wh
         if tiles and blocks:
             tile_w, tile_h = self._tile_wh
-            origin_xy = tiles[0] * tile_w, tiles[1] * tile_h
-            width = min(tiles[2] * tile_w, width) - origin_xy[0]
-            height = min(tiles[3] * tile_h, height) - origin_xy[1]
-            data = self._cut_out(tiles, (width, height), *blocks)
-        shape = -(-height // reduction), -(-width // reduction)
-        pixels = decode_jpeg(data, grey=self._frame[5] == 1, min_shape=shape)
-        if pixels.shape[:2] != shape:
+            left, top = tiles[0] * tile_w, tiles[1] * tile_h
+            right, bottom = min(tiles[2] * tile_w, right), min(tiles[3] * tile_h, bottom)
+            data = self._cut_out(tiles, (right - left, bottom - top), *blocks)
+        else:
+            self.check_restarts()
+        rows, columns = -(-(bottom - top) // reduction), -(-(right - left) // reduction)
+        pixels = decode_jpeg(data, grey=self._frame[5] == 1, min_shape=(rows, columns))
+        if pixels.shape[:2] != (rows, columns):
             raise ValueError("the decoder chose another scale")
-        return pixels, Window(origin_xy, 1 / reduction, self.size_wh)
+        inner_edges = left > 0, top > 0, right < self.size_wh[0], bottom < self.size_wh[1]
+        west, north, east, south = (_RIM_PX * inner for inner in inner_edges)
+        window = Window(
+            (left + west * reduction, top + north * reduction), 1 / reduction, self.size_wh
+        )
+        return pixels[north : rows - south, west : columns - east], window
 
     def _cut_out(
         self, tiles: Tiles, size_wh: tuple[int, int], bits: np.ndarray, index: np.ndarray
     ) -> bytes:
+        """It keeps the file's own head, so libjpeg reads or refuses that as it would the whole."""
         from followspot_service.decoding import huffman
 
         left, top, right, bottom = tiles
         tile_w, tile_h = self._tile_wh
         scan = huffman.copy_blocks(bits, index[top:bottom, left:right], tile_w * tile_h // 64)
-        kept = [
-            (marker, body)
-            for marker in (_JFIF, _ADOBE, _QUANTISATION)
-            for body in self._segments.get(marker, ())
-        ]
-        segments = [
-            *kept,
-            *((_HUFFMAN, body) for body in self._segments.get(_HUFFMAN) or _standard_tables()),
+        head = bytearray(self._data[: self._scan_segment.start - 4])
+        struct.pack_into(">HH", head, self._frame_segment.start + 1, *size_wh[::-1])
+        for marker, body in (
             (_HUFFMAN, _PLAIN_DC_TABLES),
-            (_BASELINE, self._frame[:1] + struct.pack(">HH", *size_wh[::-1]) + self._frame[5:]),
-            (_SCAN, self._segments[_SCAN][0]),
-        ]
-        head = [struct.pack(">BBH", 255, marker, len(body) + 2) + body for marker, body in segments]
-        return b"".join((b"\xff\xd8", *head, scan.data, _END))
+            (_RESTARTS, bytes(2)),
+            (_SCAN, self._scan),
+        ):
+            head += struct.pack(">BBH", 255, marker, len(body) + 2) + body
+        return b"".join((head, scan.data, _END))
 
 
-def _read_segments(data: bytes) -> tuple[dict[int, list[bytes]], int]:
-    """The bodies under each marker, and where the first scan's data starts."""
-    segments: dict[int, list[bytes]] = {}
+def _segments_of(data: bytes) -> Iterator[_Segment]:
+    """Up to the end marker: phones append videos and depth maps, which may hold any bytes."""
     position = 2
     for _ in range(_MAX_SEGMENTS):
-        position = data.find(b"\xff", position)
-        if not 0 <= position <= len(data) - 4:
-            break
-        marker, length = struct.unpack_from(">BH", data, position + 1)
-        if marker in (0, 1, 0xFF) or 0xD0 <= marker <= 0xD9:  # padding, or no body
-            position += 1
-            continue
-        segments.setdefault(marker, []).append(data[position + 4 : position + 2 + length])
-        position += 2 + length
-        if marker == _SCAN:
-            return segments, position
-    raise FrameError("the JPEG is cut short")
+        found = _SEGMENT_OR_END.search(data, position)
+        if not found:
+            raise FrameError("the JPEG is cut short")
+        if found[0] == _END:
+            return
+        start = found.end() + 2
+        position = max(found.end() + int.from_bytes(data[found.end() : start]), start)
+        yield _Segment(found[0][1], start, position)
+    raise FrameError(f"a JPEG is limited to {_MAX_SEGMENTS} segments")
 
 
 @cache
 def _standard_tables() -> list[bytes]:
     """Webcams leave out the tables of the standard's annex K, which libjpeg writes by default."""
     sample = cv2.imencode(".jpg", np.zeros((8, 8, 3), np.uint8))[1].tobytes()
-    return _read_segments(sample)[0][_HUFFMAN]
+    return [sample[start:end] for marker, start, end in _segments_of(sample) if marker == _HUFFMAN]
 
 
 @lru_cache(maxsize=32)
@@ -203,5 +253,6 @@ def _step_tables(tables: bytes, selectors: bytes) -> np.ndarray:
         raise ValueError("a Huffman table is missing or cut short")
     steps = np.zeros((len(names), huffman.TABLE_SIZE), np.uint16)
     for row, name in zip(steps, names, strict=True):
-        huffman.fill_table(defined[name], name >= 16, row)
+        if not huffman.fill_table(defined[name], name >= 16, row):
+            raise ValueError("a Huffman table is not valid")
     return steps

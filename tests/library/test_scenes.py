@@ -1,7 +1,10 @@
+import gc
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.stats import theilslopes
 
 import followspot
 from followspot import Box
@@ -10,6 +13,7 @@ from tests.scenes import backdrop, paste
 honest_trackers = pytest.mark.parametrize("name", ["fused", "walsa", "wdd"])
 BACKGROUND = backdrop((640, 480))
 START = Box(100, 200, 44, 52)
+MAX_LEAKED_BYTES = 50
 
 
 def settled(name, background=BACKGROUND):
@@ -97,21 +101,41 @@ def test_the_box_follows_fourfold_growth_and_back():
         assert result.box.iou(small.grown(factors[-1])) > 0.75
 
 
+def leaked_bytes_a_frame(update):
+    """The median slope between samples, which working arrays that come and go do not move."""
+    frames = [paste(BACKGROUND, START.moved(abs(step), 0)) for step in range(-3, 3)]
+    held = np.zeros(40)
+    tracemalloc.start()
+    try:
+        for sample in range(len(held)):
+            for frame in frames:
+                update(frame)
+            gc.collect()
+            held[sample] = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    return theilslopes(held[10:]).slope / len(frames)
+
+
 @pytest.mark.parametrize("name", followspot.TRACKERS)
 def test_memory_stays_flat(name):
-    frames = [paste(BACKGROUND, START.moved(abs(step), 0)) for step in range(-5, 5)]
     tracker = followspot.create(name)
-    tracker.init(frames[5], START)
+    tracker.init(paste(BACKGROUND, START), START)
     first_size = len(tracker.snapshot())
-    tracemalloc.start()
-    held = []
-    for _ in range(4):
-        for frame in frames * 3:
-            tracker.update(frame)
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert held[-1] - held[1] < 100_000
+    assert leaked_bytes_a_frame(tracker.update) < MAX_LEAKED_BYTES
     assert len(tracker.snapshot()) == first_size
+
+
+@pytest.mark.parametrize("name", ["fused", "wdd"])
+def test_a_leak_of_100_bytes_a_frame_would_show(name):
+    tracker, leaked = followspot.create(name), []
+    tracker.init(paste(BACKGROUND, START), START)
+
+    def update(frame):
+        tracker.update(frame)
+        leaked.append(bytes(100 - sys.getsizeof(b"") - 8))  # with its place in the list, 100
+
+    assert leaked_bytes_a_frame(update) > MAX_LEAKED_BYTES
 
 
 @pytest.mark.parametrize("pixels_a_frame", [2, 6])

@@ -5,10 +5,12 @@ import signal
 
 import pytest
 
+from followspot import Box
 from followspot_service.stores import open_store
 from tests.programs import wait_until
 from tests.service.wire import (
     BOX,
+    BOXES,
     FRAMES,
     TRACKER,
     Remote,
@@ -32,12 +34,11 @@ def start_replica(valkey, start_server, monkeypatch):
 
 
 def steal(valkey, remote):
-    """Take the lease as a replica does when the owner seems dead, and give it up unchanged."""
+    """Take the lease as a replica does when the owner seems dead, and then die too."""
 
     async def scenario():
-        store = open_store(valkey.url, 60)
-        grant = await store.acquire(remote.id, "thief", force=True)
-        await store.save(grant.lease, 1, grant.data, 600, release=True)
+        store = open_store(valkey.url, 0.001)
+        await store.acquire(remote.id, "thief", force=True)
         await store.close()
 
     asyncio.run(scenario())
@@ -75,7 +76,7 @@ def test_a_stopping_replica_saves_before_it_closes(start_replica):
     one, two = start_replica(), start_replica()
     remote = Remote.create(one)
     with remote.stream() as socket:
-        assert socket.ask_each(MESSAGES[:5])[-1]["stored_frame"] is None
+        assert socket.ask_each(MESSAGES[:5])[-1]["stored_frame"] == 0
         one.should_exit = True
         assert socket.close_code() == 1012
         assert remote.through(two).state()["next_frame"] == 5
@@ -98,7 +99,7 @@ def test_a_fenced_owner_overwrites_nothing_and_a_resend_gets_the_same_boxes(valk
     assert boxes_of(replies) == library_boxes(FRAMES[:12])
 
 
-@pytest.mark.parametrize("setting", [{"checkpoint_frames": 4}, {"checkpoint_interval_s": 0.1}])
+@pytest.mark.parametrize("setting", [{"checkpoint_frames": 3}, {"checkpoint_interval_s": 0.1}])
 def test_what_is_reported_as_stored_survives(valkey, start_replica, setting):
     remote = Remote.create(start_replica(**setting))
     remote.post_frames(MESSAGES[:4])
@@ -106,6 +107,33 @@ def test_what_is_reported_as_stored_survives(valkey, start_replica, setting):
     steal(valkey, remote)
     replies = remote.through(start_replica()).post_frames(map(raw, FRAMES[4:12]))
     assert boxes_of(replies) == library_boxes(FRAMES[:12])[4:]
+
+
+@pytest.mark.parametrize("numbered", [False, True], ids=["REST", "live"])
+def test_a_box_that_had_its_frame_is_not_placed_again_after_a_crash(
+    valkey, start_replica, numbered
+):
+    messages = MESSAGES if numbered else list(map(raw, FRAMES[:12]))
+    remote = Remote.create(start_replica(), box=[250, 20, 40, 40], tracker="fused")
+    remote.post_frames(messages[:2])
+    http.put(f"{remote.url}/targets/0/box", json={"box": BOXES[2]}).raise_for_status()
+    remote.post_frames(messages[2:9])
+    steal(valkey, remote)
+    replies = remote.through(start_replica()).post_frames(messages[9:])
+    assert [reply["frame"] for reply in replies] == [9, 10, 11]
+    assert Box(*boxes_of(replies)[-1]).iou(BOXES[11]) > 0.8
+
+
+def test_a_box_whose_frame_may_have_died_with_its_replica_goes_on_no_other(valkey, start_replica):
+    one, two = start_replica(), start_replica()
+    resent, moved_on = remotes = [Remote.create(one).through(two) for _ in range(2)]
+    for remote in remotes:
+        steal(valkey, remote)
+    assert boxes_of(resent.post_frames(MESSAGES[:1])) == [BOX]
+    for reply in moved_on.post_frames(MESSAGES[5:7]):
+        assert reply["code"] == "bad_box" and "was for frame 0" in reply["message"]
+    http.put(f"{moved_on.url}/targets/0/box", json={"box": BOXES[7]}).raise_for_status()
+    assert boxes_of(moved_on.post_frames(MESSAGES[7:8])) == [list(BOXES[7])]
 
 
 def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):

@@ -84,8 +84,13 @@ class HeldSession:
 
     async def take_frames(self, steps: Steps[T]) -> T:
         """Run work that answers frames. The caller has the turn."""
+        waiting = self.session.waiting_boxes
         answers = await self._work(steps)
         if self._store.shared:
+            if self.session.waiting_boxes != waiting and not self._store.away:
+                # Left in the store, a box that has had its frame would go on another after a crash.
+                with suppress(StoreAway):
+                    await self._save(self.session)
             self.checkpoint_if_due()
         return answers
 
@@ -101,8 +106,7 @@ class HeldSession:
                 return Answer(self.session.acks[request_id])
             changed, ack = await self._work(apply_change(self.session, command))
             if self._store.shared:
-                await self._write(*await self._dump(changed))
-                changed.saved_frame = changed.last_frame
+                await self._save(changed)
         except Moved:
             raise
         except Exception as error:
@@ -148,8 +152,7 @@ class HeldSession:
     async def _perform(self, call: Call, arrived_at: float) -> Outcome:
         match call.kind:
             case "frame":
-                steps = self.session.take_frame(call.body, arrived_at)
-                return Outcome.of(await self.take_frames(steps))
+                return Outcome.of(await self._take_posted_frame(call.body, arrived_at))
             case "command":
                 return Outcome.of(await self.take_command(call.body, call.stream_url))
             case "export":
@@ -162,6 +165,15 @@ class HeldSession:
             case "hand_over":
                 await self.release(CloseCode.TAKEN_OVER)
         return Outcome()
+
+    async def _take_posted_frame(self, message: bytes, arrived_at: float) -> Answer:
+        """A REST caller never learns of a crash, so no number that we choose for it may return."""
+        numbered_until = self.session.numbered_until
+        answer = await self.take_frames(self.session.take_frame(message, arrived_at))
+        if self.session.numbered_until > numbered_until and not self._store.away:
+            with suppress(StoreAway):
+                self._keep_if(await self._store.note_numbering(self.lease, self.session.next_frame))
+        return answer
 
     def _look(self, command: GetState | InspectTarget, stream_url: str) -> Answer:
         reply = (
@@ -188,6 +200,10 @@ class HeldSession:
                 )
         finally:
             self._checkpoint = None
+
+    async def _save(self, session: Session) -> None:
+        await self._write(*await self._dump(session))
+        session.saved_frame = session.last_frame
 
     async def _dump(self, session: Session) -> tuple[int, bytes]:
         self._note_dump(session)

@@ -160,6 +160,7 @@ class Replica:
             if isinstance(grant, str):
                 return grant
             session = await self._workers.run(archive.load(grant.data, self._around))
+            session.resume(grant.numbered_until, orphaned=grant.orphaned)
             return self._hold(session, grant.lease)
 
     async def _still_held(self, session_id: str, verify: bool) -> HeldSession | None:

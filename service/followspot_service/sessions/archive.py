@@ -48,6 +48,7 @@ class _TargetRecord(_Recipe):
     timestamp_s: float | None
     mark: tuple[BoxValues, BoxFormat] | None
     mark_refused: bool
+    mark_frame: Count | None = None
     snapshot_bytes: Count
 
 
@@ -76,7 +77,7 @@ def dump(session: Session, *, with_answers: bool = True) -> bytes:
         replies=[(n, *answer) for n, answer in session.replies.items()] if with_answers else [],
         acks=session.acks if with_answers else {},
     )
-    text = record.model_dump_json().encode()
+    text = record.model_dump_json(exclude_defaults=True).encode()
     prefix = _PREFIX.pack(_SIGNATURE, FORMAT_VERSION, zlib.crc32(text), len(text))
     return b"".join((prefix, text, *snapshots))
 
@@ -113,6 +114,7 @@ def _record_of(target: Target, snapshot: bytes) -> _TargetRecord:
         timestamp_s=target.timestamp_s,
         mark=target.mark,
         mark_refused=target.mark_refused,
+        mark_frame=target.mark_frame if target.mark else None,
         snapshot_bytes=len(snapshot),
     )
 
@@ -161,4 +163,5 @@ def _target_of(entry: _TargetRecord, snapshot: bytes, around: Surroundings) -> T
         entry.timestamp_s,
         mark,
         entry.mark_refused,
+        entry.mark_frame,
     )

@@ -69,7 +69,7 @@ def apply_change(session: Session, change: Change) -> Steps[tuple[Session, str]]
     ack = AckReply(
         command=change.type,
         target=target.state(),
-        next_frame=session.next_frame,
+        next_frame=session.next_number,
         stored_frame=session.last_frame,
         request_id=change.request_id,
     ).model_dump_json()
@@ -104,12 +104,15 @@ def _new_target(session: Session, spec: TargetSpec) -> Target:
 
 def _place(session: Session, old: Target, placement: Placement) -> Steps[Target]:
     mark = Mark(placement.box, placement.box_format)
-    number = session.next_frame if placement.frame is None else placement.frame
-    if number > session.next_frame:
-        raise _unavailable(f"frame {number} has not come: next is {session.next_frame}")
-    if number == session.next_frame and placement.image is None:
+    coming = session.next_number
+    number = coming if placement.frame is None else placement.frame
+    if number > coming:
+        raise _unavailable(f"frame {number} has not come: next is {coming}")
+    if number in (session.next_frame, coming) and placement.image is None:
         check_box(*mark, session.size_wh)
-        return replace(old, mark=mark, mark_refused=False)
+        # Between the two lie frames that a failed server answered, and that may be sent again.
+        mark_frame = number if number < coming else None
+        return replace(old, mark=mark, mark_refused=False, mark_frame=mark_frame)
     check_box(*mark)
     target = Target(
         old.id, old.label, old.recipe, old.recipe.build(session.around.settings.weights)

@@ -50,6 +50,8 @@ class Session:
     Attributes:
         tick: tracker time of the latest good frame, in frame intervals.
         replies, acks: recent answers by frame number and by request id, to repeat on a resend.
+        numbered_until: numbers below this were given to frames that came without one. After a
+            crash it may lie past `next_frame`.
         saved_frame: the latest frame that a checkpoint holds.
     """
 
@@ -60,6 +62,7 @@ class Session:
     targets: dict[int, Target] = field(default_factory=dict)
     next_target: int = 0
     next_frame: int = 0
+    numbered_until: int = 0
     tick: int = 0
     size_wh: tuple[int, int] | None = None
     replies: dict[int, Answer] = field(default_factory=dict)
@@ -76,6 +79,22 @@ class Session:
     def stored_frame(self) -> int | None:
         return self.saved_frame if self.around.checkpointed else self.last_frame
 
+    @property
+    def next_number(self) -> int:
+        """For a frame that has none."""
+        return max(self.next_frame, self.numbered_until)
+
+    @property
+    def waiting_boxes(self) -> int:
+        return sum(target.mark is not None for target in self.targets.values())
+
+    def resume(self, numbered_until: int, *, orphaned: bool) -> None:
+        """After loading. The last owner of an `orphaned` session may have seen further frames."""
+        self.numbered_until = numbered_until
+        for target in self.targets.values():
+            if orphaned and target.mark and target.mark_frame is None:
+                target.mark_frame = self.next_frame
+
     def take_frame(
         self, message: bytes, arrived_at: float, *, stale: bool = False, dropped: bool = False
     ) -> Steps[Answer]:
@@ -88,7 +107,9 @@ class Session:
             header, payload = split_frame(message)
         except HeaderError as error:
             header, payload, fault = FrameHeader(error.frame), memoryview(b""), error
-        number = self.next_frame if header.frame is None else header.frame
+        number = self.next_number if header.frame is None else header.frame
+        if header.frame is None:
+            self.numbered_until = number + 1
         if number < self.next_frame:
             return self._repeat(number)
         self.tick += min(number - self.next_frame, _MAX_GAP_TICKS)
@@ -139,7 +160,7 @@ class Session:
             stream_url=stream_url,
             **self.recipe._asdict(),
             weights_sha256=self.weights_sha256,
-            next_frame=self.next_frame,
+            next_frame=self.next_number,
             stored_frame=self.stored_frame,
             size=self.size_wh,
             targets=[target.state() for target in self.targets.values()],
@@ -167,7 +188,7 @@ class Session:
             if index:
                 yield
             stepped_at = perf_counter()
-            self._advance(target, frame, past.tick, faults)
+            self._advance(target, frame, past, faults)
             track_s += perf_counter() - stepped_at
         self.size_wh = size_wh
         results = [_result_of(target) for target in targets if target.result]
@@ -182,11 +203,16 @@ class Session:
         }
         return reply | {"faults": faults} if faults else reply
 
-    def _advance(self, target: Target, frame: Frame, tick: int, faults: list[Any]) -> None:
+    def _advance(self, target: Target, frame: Frame, past: PastFrame, faults: list[Any]) -> None:
         if target.mark:
             try:
+                if target.mark_frame not in (None, past.number):
+                    raise BoxError(
+                        f"the box was for frame {target.mark_frame}, which a server that failed "
+                        "may have taken: give it again with 'correct'"
+                    )
                 target.mark.check_on(frame)
-                target.start(frame, tick, target.mark, corrects=target.tracker)
+                target.start(frame, past.tick, target.mark, corrects=target.tracker)
                 return
             except BoxError as error:
                 faults.append({"target": target.id, "code": "bad_box", "message": str(error)})
@@ -195,7 +221,7 @@ class Session:
                     return
                 target.mark = None  # a correction that does not fit leaves the old track as it was
         was_lost = target.is_lost
-        target.follow(frame, tick)
+        target.follow(frame, past.tick)
         if target.is_lost and not was_lost:
             self.around.metrics.events["targets_lost"] += 1
 

@@ -46,6 +46,7 @@ class Target:
     tick, timestamp_s: of the latest frame that the tracker saw.
     mark: a box that belongs to the next frame.
     mark_refused: whether it has already failed to fit one.
+    mark_frame: after a crash, the only frame that it is sure to belong to.
     """
 
     id: int
@@ -57,6 +58,7 @@ class Target:
     timestamp_s: float | None = None
     mark: Mark | None = None
     mark_refused: bool = False
+    mark_frame: int | None = None
 
     def start(self, frame: Frame, tick: int, mark: Mark, corrects: Tracker) -> None:
         self.result = self.tracker.init(frame, *mark, corrects=corrects)

@@ -22,8 +22,15 @@ class Lease(NamedTuple):
 
 
 class Grant(NamedTuple):
+    """Attributes:
+    orphaned: the last owner never gave it up, so frames after `data` may have been answered.
+    numbered_until: the last value given to `note_numbering`.
+    """
+
     lease: Lease
     data: bytes
+    orphaned: bool
+    numbered_until: int
 
 
 class Renewal(IntEnum):
@@ -58,6 +65,7 @@ class Store(ABC):
 
     def __init__(self, lease_s: float) -> None:
         self.lease_s = lease_s
+        self.away = False
 
     @abstractmethod
     async def create(
@@ -78,6 +86,10 @@ class Store(ABC):
         self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
     ) -> bool:
         """False if the lease is void. A save that a higher `version` overtook changes nothing."""
+
+    @abstractmethod
+    async def note_numbering(self, lease: Lease, next_frame: int) -> bool:
+        """Remember that the numbers below this are used up. False if the lease is void."""
 
     @abstractmethod
     async def delete(self, lease: Lease) -> bool:

@@ -26,6 +26,7 @@ class _Entry:
     owner: str | None
     token: int = 1
     version: int = 0
+    numbered_until: int = 0
     leased_until: float = 0.0
     expires_at: float = 0.0
 
@@ -61,9 +62,11 @@ class MemoryStore(Store):
             and not force
         ):
             return entry.owner
+        orphaned = entry.owner is not None
         entry.owner, entry.token, entry.version = replica, entry.token + 1, 0
         self._extend(session_id, entry, max(entry.expires_at - monotonic(), self.lease_s))
-        return Grant(Lease(session_id, entry.token, replica), entry.data)
+        lease = Lease(session_id, entry.token, replica)
+        return Grant(lease, entry.data, orphaned, entry.numbered_until)
 
     async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
         renewals = [self._renew(lease, keep_s) for lease in leases]
@@ -79,6 +82,11 @@ class MemoryStore(Store):
             entry.data, entry.version = data, version
             entry.owner = None if release else entry.owner
             self._extend(lease.session_id, entry, keep_s)
+        return entry is not None
+
+    async def note_numbering(self, lease: Lease, next_frame: int) -> bool:
+        if entry := self._held(lease):
+            entry.numbered_until = next_frame
         return entry is not None
 
     async def delete(self, lease: Lease) -> bool:

@@ -1,5 +1,6 @@
 -- Every change to a session, each atomic and on the store's own clock.
--- followspot:lease:ID  hash of token, owner, leased_until and version; outlives the data
+-- followspot:lease:ID  hash of token, owner, leased_until, version and numbered_until;
+--                      outlives the data
 -- followspot:data:ID   the session's bytes
 -- followspot:sessions  ids, scored by when they expire
 local action, lease_ms, keep_ms, remembered_ms = ARGV[1], ARGV[2] + 0, ARGV[3] + 0, ARGV[4] + 0
@@ -43,7 +44,8 @@ function actions.acquire(id, replica, force)
   redis.call('HSET', lease_key(id), 'owner', replica, 'version', 0)
   extend(id, math.max(left_ms, lease_ms))
   local token = redis.call('HINCRBY', lease_key(id), 'token', 1)
-  return {'granted', token, redis.call('GET', data_key(id))}
+  local numbered_until = redis.call('HGET', lease_key(id), 'numbered_until') or 0
+  return {'granted', token, redis.call('GET', data_key(id)), owner, numbered_until}
 end
 
 function actions.save(id, token, replica, version, data, release)
@@ -53,6 +55,12 @@ function actions.save(id, token, replica, version, data, release)
     redis.call('HSET', lease_key(id), 'version', version, 'owner', release == '1' and '' or replica)
     extend(id, keep_ms)
   end
+  return 1
+end
+
+function actions.note_numbering(id, token, replica, next_frame)
+  if not holds(id, token, replica) then return 0 end
+  redis.call('HSET', lease_key(id), 'numbered_until', next_frame)
   return 1
 end
 

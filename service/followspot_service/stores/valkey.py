@@ -56,7 +56,6 @@ class ValkeyStore(Store):
         self._replica = ""
         self._questions: dict[bytes, asyncio.Future[bytes]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._away = False
 
     async def create(
         self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
@@ -67,8 +66,9 @@ class ValkeyStore(Store):
 
     async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
         match await self._run("acquire", 0, session_id, replica, int(force)):
-            case [b"granted", token, data]:
-                return Grant(Lease(session_id, token, replica), data)
+            case [b"granted", token, data, last_owner, numbered_until]:
+                lease = Lease(session_id, token, replica)
+                return Grant(lease, data, bool(last_owner), int(numbered_until))
             case [b"held", owner]:
                 return owner.decode()
             case [b"expired"]:
@@ -83,6 +83,9 @@ class ValkeyStore(Store):
         self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
     ) -> bool:
         return bool(await self._run("save", keep_s, *lease, version, data, int(release)))
+
+    async def note_numbering(self, lease: Lease, next_frame: int) -> bool:
+        return bool(await self._run("note_numbering", 0, *lease, next_frame))
 
     async def delete(self, lease: Lease) -> bool:
         return bool(await self._run("delete", 0, *lease))
@@ -121,13 +124,13 @@ class ValkeyStore(Store):
         try:
             yield
         except (ValkeyError, OSError) as error:
-            if not self._away:
+            if not self.away:
                 log.warning("the session store is away", extra={"cause": str(error)[:200]})
-            self._away = True
+            self.away = True
             raise StoreAway from None
-        if self._away:
+        if self.away:
             log.info("the session store is back")
-        self._away = False
+        self.away = False
 
     async def _post(self, replica: str, kind: bytes, ticket: bytes, body: bytes) -> bool:
         """Say whether anyone was listening."""

@@ -93,6 +93,15 @@ class CreateSession(Request):
         return [first, *(self.targets or [])]
 
 
+class FrameStamp(Request):
+    """The frame header's number and time, for a frame that is posted without them."""
+
+    frame: FrameNumber | None = None
+    """The session's `next_frame` if left out."""
+    timestamp_s: float | None = None
+    """Capture time in seconds, on any clock."""
+
+
 class Repeatable(Request):
     request_id: RequestId | None = None
     """Echoed. A change sent again under the same id is made once, and gets its first answer."""

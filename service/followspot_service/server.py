@@ -108,10 +108,12 @@ class Server(uvicorn.Server):
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise OSError(f"cannot listen on {host}:{port}: {cause}; try another --port") from None
+    # Plain asyncio turns on TCP_NODELAY only for sockets that name their protocol.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, listener.detach())
 
 
 def serve(settings: ServerSettings) -> None:

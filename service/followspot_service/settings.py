@@ -75,6 +75,13 @@ class ServerSettings(BaseSettings):
     def limits(self) -> Limits:
         return Limits.model_validate(self, from_attributes=True)
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, port: object) -> object:
+        """Kubernetes gives a Service named followspot this variable, as tcp://ADDRESS:PORT."""
+        is_link = isinstance(port, str) and port.startswith("tcp://")
+        return cls.model_fields["port"].default if is_link else port
+
     @field_validator("store")
     @classmethod
     def _known_store(cls, url: str) -> str:

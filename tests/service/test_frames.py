@@ -21,6 +21,7 @@ from tests.service.wire import (
     Remote,
     boxes_of,
     encode,
+    http,
     library_boxes,
     raw,
     refusal,
@@ -181,6 +182,37 @@ def test_timestamps_reach_the_tracker_and_are_echoed(track):
     assert [reply["timestamp_s"] for reply in replies] == times_s
     assert boxes_of(replies) == library_boxes(map(Frame, FEW, times_s))
     assert min(replies[-1]["timing_ms"].values()) > 0
+
+
+@pytest.mark.parametrize(("timestamp", "unit"), [(1.8e15, "microseconds"), (1.8e18, "nanoseconds")])
+def test_a_timestamp_in_another_unit_is_told_so(track, timestamp, unit):
+    (reply,) = track([raw(FRAMES[0], timestamp_s=timestamp)])
+    assert reply["code"] == "bad_frame" and unit in reply["message"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda frame: {"content": encode(frame)},
+        lambda frame: {"content": raw(frame)},
+        lambda frame: {"files": {"image": encode(frame)}},
+    ],
+    ids=["file", "raw", "form"],
+)
+def test_a_posted_frame_takes_its_number_and_time_from_the_query(server, body):
+    url, stamps = f"{Remote.create(server).url}/frames", [(100, 9.5), (101, 9.6), (104, 10.1)]
+    replies = [
+        http.post(url, params={"frame": number, "timestamp_s": at}, **body(frame)).json()
+        for frame, (number, at) in zip(FRAMES, stamps, strict=False)
+    ]
+    assert [(reply["frame"], reply["timestamp_s"]) for reply in replies] == stamps
+    assert boxes_of(replies) == library_boxes(map(Frame, FRAMES, [9.5, 9.6, 10.1]))
+
+
+@pytest.mark.parametrize("query", ["frame=4", "frame=-1", "timestamp=1", "timestamp_s=nan"])
+def test_a_query_that_cannot_be_used_is_refused(server, query):
+    url = f"{Remote.create(server).url}/frames?{query}"
+    assert refusal(http.post(url, content=raw(FRAMES[0], frame=3))) == (422, "bad_request")
 
 
 def test_a_gap_in_the_numbers_counts_as_time(track):

@@ -1,8 +1,10 @@
 """`followspot serve`, as a process."""
 
 import json
+import mimetypes
 import os
 import signal
+import socket as sockets
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -10,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from followspot_cli.main import run
+from followspot_service import ServerSettings
 from tests.service.wire import FRAMES, TRACKER, Remote, http, raw
 
 SERVE = [sys.executable, "-m", "followspot_cli", "serve", "--port=0"]
@@ -49,6 +52,35 @@ def test_mistakes_get_one_line(server, capsys, options, advice):
     assert run(["serve", *options.format(port=server.port).split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert advice in line
+
+
+def test_the_address_that_kubernetes_gives_a_service_is_not_taken_for_a_port(monkeypatch):
+    monkeypatch.setenv("FOLLOWSPOT_PORT", "tcp://10.0.0.1:80")
+    assert ServerSettings().port == 8000
+
+
+def test_replies_are_not_delayed_without_uvloop(start_server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvloop", None)
+    server = start_server()
+    http.get(f"{server.url}/healthz")
+    (connection,) = server.server_state.connections
+    assert type(connection.transport).__module__.startswith("asyncio")
+    accepted = connection.transport.get_extra_info("socket")
+    assert accepted.getsockopt(sockets.IPPROTO_TCP, sockets.TCP_NODELAY)
+
+
+def test_media_types_do_not_depend_on_the_system(start_server):
+    for extension in (".js", ".css", ".html", ".svg"):
+        mimetypes.add_type("text/plain", extension)
+    server = start_server()
+    for path, media_type in {
+        "": "text/html",
+        "static/app.js": "text/javascript",
+        "static/style.css": "text/css",
+        "static/icon.svg": "image/svg+xml",
+        "static/docs/swagger-ui-bundle.js": "text/javascript",
+    }.items():
+        assert http.get(f"{server.url}/{path}").headers["Content-Type"].startswith(media_type)
 
 
 def test_a_fault_at_start_up_is_not_blamed_on_the_port(monkeypatch, capsys):

@@ -1,6 +1,8 @@
 """The ASGI application, and the routes that concern the server as a whole."""
 
 import asyncio
+import mimetypes
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -9,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -36,6 +39,13 @@ _PAGE_HEADERS = {
         "frame-ancestors 'none'; base-uri 'none'"
     ),
 }
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".svg": "image/svg+xml",
+}
+"""Browsers insist on these, and a system's own table may differ."""
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorReply, "description": "Refused: `code` says why"},
     503: {"model": ErrorReply, "description": "Try again after `Retry-After` seconds"},
@@ -78,18 +88,20 @@ async def page() -> FileResponse:
     return FileResponse(STATIC_DIR / "index.html", headers=_PAGE_HEADERS)
 
 
-class _Application(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """Add what FastAPI cannot see: the key, and a model that only request bodies refer to."""
-        document = super().openapi()
-        document["components"]["schemas"]["TargetSpec"] = TargetSpec.model_json_schema()
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{}, {"key": []}]
-        return document
+def _complete_openapi(app: FastAPI) -> dict[str, Any]:
+    """Add what FastAPI cannot see: the key, and a model that only request bodies refer to."""
+    document = FastAPI.openapi(app)
+    document["components"]["schemas"]["TargetSpec"] = TargetSpec.model_json_schema()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{}, {"key": []}]
+    return document
 
 
 def create_app(service: Service) -> FastAPI:
-    app = _Application(
+    for extension, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, extension)
+    app = FastAPIOffline(
+        static_url="/static/docs",
         title="followspot",
         version=version("followspot"),
         description=_DESCRIPTION,
@@ -99,6 +111,7 @@ def create_app(service: Service) -> FastAPI:
         # FastAPI's own spans and logs would carry paths, which hold session ids.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.openapi = partial(_complete_openapi, app)  # type: ignore[method-assign]
     app.state.service = service
     app.include_router(sessions.router)
     app.include_router(router)

@@ -1,9 +1,9 @@
 """The routes under /sessions."""
 
 import secrets
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from followspot_protocol import (
     AckReply,
@@ -13,6 +13,7 @@ from followspot_protocol import (
     CorrectTarget,
     CreateSession,
     ErrorCode,
+    FrameStamp,
     GetState,
     InsightReply,
     InspectTarget,
@@ -86,11 +87,14 @@ async def export_session(request: Request, session_id: str) -> Response:
 @router.post(
     "/{session_id}/frames",
     response_model=ResultReply,
-    openapi_extra=bodies.binary_body("image/jpeg", "image/png", "image/webp"),
+    openapi_extra=bodies.frame_body(),
 )
-async def track_frame(request: Request, session_id: str) -> Response:
+async def track_frame(
+    request: Request, session_id: str, stamp: Annotated[FrameStamp, Query()]
+) -> Response:
     """Track one frame: an image file, or the frame header and a payload."""
-    return await _perform(request, Call("frame", session_id, body=await bodies.read_frame(request)))
+    message = await bodies.read_frame(request, stamp)
+    return await _perform(request, Call("frame", session_id, body=message))
 
 
 @router.post(

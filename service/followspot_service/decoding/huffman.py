@@ -84,7 +84,8 @@ def unescape(scan: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The scan's bits without stuffed zeros and markers, then padding.
 
     `ends` gets the bit at which each restart interval ends. The data stops at any marker that is
-    not the next restart, and the intervals after it keep their value.
+    not the next restart, and the intervals after it keep their value. A segment in the scan, which
+    libjpeg may refuse, leaves every interval empty.
     """
     bits = np.empty(len(scan) + _PADDING, np.uint8)
     source, size, one, length = uint64(0), uint64(0), uint64(1), uint64(len(scan))
@@ -107,6 +108,8 @@ def unescape(scan: np.ndarray, ends: np.ndarray) -> np.ndarray:
             interval += 1
             source += one
     ends[interval] = 8 * size
+    if source < length and not 0xD0 <= scan[source] <= 0xD9:
+        ends[:] = 0
     bits = bits[: np.int64(size) + _PADDING]
     bits[size:] = 0
     return bits

@@ -1,5 +1,6 @@
 """Image files to pixels and back."""
 
+import struct
 from io import BytesIO
 
 import cv2
@@ -10,6 +11,16 @@ from followspot_client.errors import BadFrameError
 from followspot_protocol.images import DamagedImageError, decode_file, rotates
 
 MAX_PIXELS = 8192 * 8192
+# What Pillow raises for a damaged file.
+PILLOW_ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    KeyError,
+    SyntaxError,
+    struct.error,
+    Image.DecompressionBombError,
+)
 
 
 def decode_image(encoded: bytes, name: str = "the frame") -> np.ndarray:
@@ -26,6 +37,24 @@ def decode_image(encoded: bytes, name: str = "the frame") -> np.ndarray:
         pixels = decode_file(encoded, rotated=rotates(image.info.get("exif", b"")))
     except DamagedImageError:
         raise BadFrameError(f"{name} is cut short or damaged") from None
+    return _of_usable_depth(pixels, name)
+
+
+def page_pixels(image: Image.Image, page: int, name: str) -> np.ndarray:
+    """Upright grey or BGR pixels of one page. Pillow gives colour in 8 bits."""
+    try:
+        image.seek(page)
+        if image.width * image.height > MAX_PIXELS:
+            raise BadFrameError(f"{name} declares more than {MAX_PIXELS:,} pixels")
+        if image.mode.partition(";")[0] not in ("L", "I", "F"):
+            return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+        pixels = np.asarray(image)
+    except (*PILLOW_ERRORS, EOFError):
+        raise BadFrameError(f"{name} is cut short or damaged") from None
+    return _of_usable_depth(pixels.astype(pixels.dtype.newbyteorder("=")), name)
+
+
+def _of_usable_depth(pixels: np.ndarray, name: str) -> np.ndarray:
     if pixels.dtype not in (np.uint8, np.uint16):
         raise BadFrameError(f"{name} holds {pixels.dtype} values: save it with 8 or 16 bits")
     return pixels

@@ -1,12 +1,14 @@
 """Cameras on loopback that show a still scene, and can be restarted."""
 
 import base64
+import hashlib
 import socket
 import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 import numpy as np
@@ -32,10 +34,10 @@ class Camera:
 class MjpegCamera(Camera):
     """Its clock runs at 1 s a frame, and restarts with each connection."""
 
-    def __init__(self, with_lengths=True):
+    def __init__(self, with_lengths=True, digest=None, parameter="; boundary=--frame"):
         self.port, self.sent = free_port(), 0
         self.address = f"http://admin:{PASSWORD}@127.0.0.1:{self.port}/video"
-        self._with_lengths = with_lengths
+        self._with_lengths, self._digest, self._parameter = with_lengths, digest, parameter
 
     def start(self):
         camera, self._stopped = self, threading.Event()
@@ -56,14 +58,33 @@ class MjpegCamera(Camera):
         self._server.shutdown()
         self._server.server_close()
 
+    def _knows(self, authorization, path):
+        """By RFC 7617 and RFC 7616."""
+        scheme, _, proof = authorization.partition(" ")
+        if not self._digest or scheme != "Digest":
+            return not self._digest and base64.b64decode(proof) == f"admin:{PASSWORD}".encode()
+
+        def hashed(*parts):
+            name = self._digest.removesuffix("-sess").replace("-", "").lower()
+            return hashlib.new(name, ":".join(parts).encode()).hexdigest()
+
+        fields = parse_keqv_list(parse_http_list(proof))
+        secret = hashed("admin", "camera", PASSWORD)
+        if self._digest.endswith("-sess"):
+            secret = hashed(secret, "n0nce", fields["cnonce"])
+        counted = fields["nc"], fields["cnonce"], "auth"
+        return fields["response"] == hashed(secret, "n0nce", *counted, hashed("GET", path))
+
     def _answer(self, request):
         stopped = self._stopped
-        login = base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
-        known = request.headers["Authorization"] == f"Basic {login}"
-        is_stream = known and request.path == "/video"
+        known = self._knows(request.headers.get("Authorization", ""), request.path)
+        is_stream = known and request.path.partition("?")[0] == "/video"
         request.send_response(200 if known else 401)
+        if self._digest:
+            fields = f'realm="camera", nonce="n0nce", qop="auth", algorithm={self._digest}'
+            request.send_header("WWW-Authenticate", f"Digest {fields}")
         request.send_header("WWW-Authenticate", 'Basic realm="camera"')
-        kind = "multipart/x-mixed-replace; boundary=--frame" if is_stream else "text/html"
+        kind = f"multipart/x-mixed-replace{self._parameter}" if is_stream else "text/html"
         request.send_header("Content-Type", kind)
         request.end_headers()
         length = f"Content-Length: {len(JPEG)}\r\n" * self._with_lengths

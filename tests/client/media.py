@@ -1,11 +1,13 @@
 """Files for the sources to read, and the library's own answer to compare with."""
 
+import subprocess
 from fractions import Fraction
 
 import av
 import cv2
 
 import followspot
+from tests.programs import find_program
 
 BOX = (60, 80, 40, 48)
 BOX_TEXT = "60,80,40,48"
@@ -14,12 +16,33 @@ BOX_TEXT = "60,80,40,48"
 def write_video(path, frames, codec="libx264", pixel_format="yuv420p", **container_options):
     layout = "bgr24" if frames[0].ndim == 3 else "gray16le"
     with av.open(str(path), "w", options=container_options) as container:
-        stream = container.add_stream(codec, Fraction(30), options={"preset": "veryfast"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixel_format
+        options = {"preset": "veryfast"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, Fraction(30), options=options)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = pixel_format
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
         container.mux(stream.encode(None))
+    return path
+
+
+def ffmpeg(*arguments):
+    """Runs the program, and gives its output."""
+    command = [find_program("ffmpeg"), "-v", "error", "-nostdin", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def zero_packets(path, numbers):
+    """Wipes these video packets, counted as stored."""
+    data = bytearray(path.read_bytes())
+    with av.open(str(path)) as container:
+        packets = [(packet.pos, bytes(packet)) for packet in container.demux(video=0)]
+    for number in numbers:
+        position, content = packets[number]
+        start = data.index(content, position)
+        data[start : start + len(content)] = bytes(len(content))
+    path.write_bytes(data)
     return path
 
 

@@ -1,3 +1,4 @@
+import logging
 import traceback
 from itertools import islice
 
@@ -18,6 +19,28 @@ def test_mjpeg_frames_keep_their_bytes_and_the_cameras_clock(with_lengths):
     assert first.encoded == second.encoded == JPEG
     assert (first.index, first.timestamp_s) == (0, 0)
     assert second.timestamp_s == pytest.approx(second.index)
+
+
+@pytest.mark.parametrize("with_lengths", [True, False])
+@pytest.mark.parametrize("parameter", ["", "; boundary=other", '; boundary="frame"'])
+def test_the_boundary_is_the_one_that_the_stream_uses(parameter, with_lengths):
+    with MjpegCamera(with_lengths, parameter=parameter) as camera:
+        assert [frame.encoded for frame in islice(open_source(camera.address), 2)] == [JPEG] * 2
+
+
+@pytest.mark.parametrize("digest", ["MD5", "MD5-sess", "SHA-256", "SHA-256-sess"])
+def test_a_digest_login_is_answered_and_no_log_holds_the_password(digest, caplog):
+    caplog.set_level(logging.DEBUG)
+    with MjpegCamera(digest=digest) as camera:
+        assert next(iter(open_source(f"{camera.address}?pwd={PASSWORD}"))).encoded == JPEG
+        with pytest.raises(SourceError, match="Unauthorized"):
+            next(iter(open_source(camera.address.replace(PASSWORD, "wrong"))))
+    assert PASSWORD not in caplog.text
+
+
+def test_an_unknown_digest_is_named_as_the_cause():
+    with MjpegCamera(digest="SHA-3") as camera, pytest.raises(SourceError, match="kind of Digest"):
+        next(iter(open_source(camera.address)))
 
 
 def test_a_slow_reader_gets_the_newest_frame():

@@ -1,5 +1,4 @@
 import struct
-import subprocess
 from io import BytesIO
 
 import numpy as np
@@ -9,15 +8,10 @@ from PIL import Image
 from followspot_client import BadFrameError, SourceError, TruncatedSourceError, open_source
 from followspot_client.images import decode_image
 from followspot_client.sources import read_ahead
-from tests.client.media import encoded, read_with_opencv, write_video
-from tests.programs import find_program
+from tests.client.media import encoded, ffmpeg, read_with_opencv, write_video
 from tests.scenes import moving_target
 
 FRAMES, _ = moving_target(30)
-
-
-def ffmpeg(*arguments):
-    subprocess.run([find_program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
 
 
 def pixels_of(path):
@@ -42,15 +36,48 @@ def test_a_video_gives_opencvs_pixels(tmp_path, name, codec, pixel_format, width
     assert np.diff(times_s) == pytest.approx([1 / 30] * 4, abs=1e-3)
 
 
-@pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_a_phone_video_is_upright(tmp_path, degrees):
-    plain, turned = write_video(tmp_path / "plain.mp4", FRAMES[:2]), tmp_path / "turned.mp4"
-    data = bytearray(plain.read_bytes())
+@pytest.mark.parametrize("mirror", [1, -1])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_phone_video_is_turned_and_mirrored_as_ffmpeg_does_it(tmp_path, degrees, mirror):
+    path = write_video(tmp_path / "phone.mp4", FRAMES[:1])
+    data = bytearray(path.read_bytes())
     cos, sin = round(np.cos(np.radians(degrees))), round(np.sin(np.radians(degrees)))
-    matrix = np.array((cos, sin, 0, -sin, cos)) * 0x10000
+    matrix = np.array((cos * mirror, sin, 0, -sin * mirror, cos)) * 0x10000
     struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, *matrix)
-    turned.write_bytes(data)
-    assert np.array_equal(pixels_of(turned)[1], np.rot90(pixels_of(plain)[1], -degrees // 90))
+    path.write_bytes(data)
+    shown = decode_image(ffmpeg("-i", path, "-c:v", "png", "-f", "image2pipe", "-"))
+    assert np.abs(pixels_of(path)[0].astype(int) - shown).mean() < 3
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = tmp_path / "titled.avi"
+    ffmpeg("-i", write_video(tmp_path / "plain.mp4", FRAMES[:3]), "-metadata", "title=cafe", path)
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert len(pixels_of(path)) == 3
+
+
+def with_matrix(folder, code):
+    plain, tagged = write_video(folder / "plain.mp4", FRAMES[:2]), folder / "tagged.mp4"
+    ffmpeg("-i", plain, "-c", "copy", "-bsf:v", f"h264_metadata=matrix_coefficients={code}", tagged)
+    return plain, tagged
+
+
+@pytest.mark.parametrize(("code", "name"), [(8, "YCgCo"), (14, "ICtCp")])
+def test_colours_that_cannot_be_converted_are_named(tmp_path, code, name):
+    with pytest.raises(SourceError, match=f"has {name} colours"):
+        pixels_of(with_matrix(tmp_path, code)[1])
+
+
+def test_a_reserved_colour_code_counts_as_none(tmp_path):
+    plain, tagged = with_matrix(tmp_path, 3)
+    assert np.array_equal(pixels_of(tagged), pixels_of(plain))
+
+
+def test_an_unknown_codec_is_named_as_the_cause(tmp_path):
+    path = write_video(tmp_path / "odd.avi", FRAMES[:2], "ffv1")
+    path.write_bytes(path.read_bytes().replace(b"FFV1", b"QQQ9"))
+    with pytest.raises(SourceError, match="codec that cannot be decoded"):
+        pixels_of(path)
 
 
 def test_a_thermal_video_keeps_its_16_bits(tmp_path):

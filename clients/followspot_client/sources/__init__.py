@@ -6,15 +6,18 @@ from pathlib import Path
 from followspot_client.errors import SourceError
 from followspot_client.sources.address import public_name
 from followspot_client.sources.ahead import read_ahead
-from followspot_client.sources.base import Source, SourceFrame
+from followspot_client.sources.base import Display, Source, SourceFrame
 from followspot_client.sources.folder import ImageFolder, list_images
 from followspot_client.sources.mjpeg import MjpegCamera
 from followspot_client.sources.rtsp import RtspCamera
+from followspot_client.sources.stack import STACK_SUFFIXES, ImageStack
 from followspot_client.sources.video import VideoFile
 from followspot_client.sources.webcam import Webcam
 
 __all__ = [
+    "Display",
     "ImageFolder",
+    "ImageStack",
     "MjpegCamera",
     "RtspCamera",
     "Source",
@@ -28,7 +31,7 @@ __all__ = [
 
 
 def open_source(source: str | int | PathLike[str]) -> Source:
-    """A video, a folder of images, a camera's number, or an RTSP or MJPEG address."""
+    """A video, a folder or stack of images, a camera's number, or an RTSP or MJPEG address."""
     text = str(source)
     scheme, is_address, _ = text.lower().partition("://")
     if is_address and scheme in ("rtsp", "rtsps"):
@@ -49,4 +52,4 @@ def open_source(source: str | int | PathLike[str]) -> Source:
             f"{shown} does not exist: give a video, a folder of images, a camera number, "
             "or an rtsp:// or http:// address"
         )
-    return VideoFile(path)
+    return ImageStack(path) if path.suffix.lower() in STACK_SUFFIXES else VideoFile(path)

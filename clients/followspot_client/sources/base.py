@@ -3,12 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
-from typing import Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from followspot_client.errors import BadFrameError
 from followspot_client.images import decode_image
+
+
+class Display(NamedTuple):
+    """How a player should show the pixels.
+
+    Attributes:
+        pixel_aspect: an upright pixel's width over its height.
+        primaries, transfer: the colours' codes in ITU-T H.273, where 2 means unspecified.
+    """
+
+    pixel_aspect: Fraction = Fraction(1)
+    primaries: int = 2
+    transfer: int = 2
+
+
+_PLAIN = Display()
 
 
 @dataclass(eq=False)
@@ -16,7 +34,8 @@ class SourceFrame:
     """One picture of a source.
 
     Attributes:
-        index: its place in the source, from 0. A live source leaves gaps where it was not read.
+        index: its place in the source, from 0. There are gaps where a camera was not read,
+            and where a video is damaged.
         timestamp_s: when it was captured, or None where the source does not say.
         decode: makes the pixels. It is called at most once, and only if they are wanted.
         encoded: the image file that the source gave, which can be sent on as it is.
@@ -26,17 +45,27 @@ class SourceFrame:
     timestamp_s: float | None
     decode: Callable[[], np.ndarray] = field(repr=False)
     encoded: bytes | None = field(default=None, repr=False)
+    display: Display = field(default=_PLAIN, repr=False)
     _pixels: np.ndarray | None = field(default=None, init=False, repr=False)
 
     @classmethod
-    def of_pixels(cls, index: int, timestamp_s: float | None, pixels: np.ndarray) -> Self:
-        return cls(index, timestamp_s, lambda: pixels)
+    def of_pixels(
+        cls, index: int, timestamp_s: float | None, pixels: np.ndarray, display: Display = _PLAIN
+    ) -> Self:
+        return cls(index, timestamp_s, lambda: pixels, display=display)
 
     @classmethod
     def of_image(
         cls, index: int, timestamp_s: float | None, encoded: bytes, name: str = "the frame"
     ) -> Self:
         return cls(index, timestamp_s, partial(decode_image, encoded, name), encoded)
+
+    @classmethod
+    def of_error(cls, index: int, error: BadFrameError) -> Self:
+        def refuse() -> NoReturn:
+            raise error
+
+        return cls(index, None, refuse)
 
     @property
     def pixels(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A folder of images."""
 
 from collections.abc import Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from natsort import natsorted, ns
 
 from followspot_client.errors import SourceError
 from followspot_client.sources.base import Source, SourceFrame
+from followspot_client.sources.stack import ImageStack
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm"}
 
@@ -34,8 +36,10 @@ class ImageFolder(Source):
             raise SourceError(
                 f"{folder} holds no images: name the folder that has the frames themselves"
             )
-        self.frame_count = len(self.paths)
+        self._files = [ImageStack(path) for path in self.paths]
+        self.frame_count = sum(file.frame_count for file in self._files)
 
     def frames(self) -> Iterator[SourceFrame]:
-        for index, path in enumerate(self.paths):
-            yield SourceFrame.of_image(index, None, path.read_bytes(), str(path))
+        for index, frame in enumerate(chain.from_iterable(self._files)):
+            frame.index = index
+            yield frame

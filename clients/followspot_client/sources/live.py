@@ -14,6 +14,7 @@ from followspot_client.sources.base import Source, SourceFrame
 logger = logging.getLogger("followspot_client")
 
 SILENCE_TIMEOUT_S = 10.0
+THREAD_NAME = "followspot-camera"
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
 
 
@@ -39,7 +40,7 @@ class LiveSource(Source):
 
 class _Drain(threading.Thread):
     def __init__(self, source: LiveSource) -> None:
-        super().__init__(name="followspot-camera", daemon=True)
+        super().__init__(name=THREAD_NAME, daemon=True)
         self.stopped = threading.Event()
         self._source = source
         self._changed = threading.Condition()

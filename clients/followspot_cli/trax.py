@@ -19,6 +19,7 @@ def trax(
     except ImportError:
         raise CommandError("this command needs the TraX library: pip install vot-trax") from None
     import followspot
+    from followspot.adapters.annotations import nearest_trackable
     from followspot_client.images import decode_image
 
     name = tracker or followspot.DEFAULT_TRACKER
@@ -26,10 +27,8 @@ def trax(
     arguments = {"seed": seed, "weights": weights, **parse_settings(settings)}
 
     def start(pixels: Any, region: Any) -> followspot.Tracker:
-        # Annotations hold slivers that the library refuses, and a refusal would end the run.
-        box = followspot.Box(*region.bounds()).confined(pixels.shape[1::-1])
         started = followspot.create(name, **arguments)
-        started.init(pixels, box)
+        started.init(pixels, nearest_trackable(region.bounds(), pixels.shape[1::-1]))
         return started
 
     trackers: list[followspot.Tracker] = []

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import supervision as sv
 from got10k.experiments import ExperimentGOT10k
+from PIL import Image
 from trax import FileImage, Rectangle
 from trax.client import Client
 
+from followspot import Box
 from followspot.adapters.got10k import Got10kTracker
 from followspot.adapters.opencv import TrackerFollowspot
 from followspot.adapters.supervision import DetectionTracker
@@ -82,6 +84,16 @@ def test_a_got10k_experiment_records_the_librarys_boxes(tmp_path):
     np.testing.assert_allclose(recorded, library_boxes(frames), atol=1e-2)
 
 
+@pytest.mark.parametrize(
+    "box", [(70, 90, 2, 30), (0, 0, 1, 1), (319, 100, 3, 3), (-38, 80, 40, 48), (70, 90, 0, 0)]
+)
+def test_a_sliver_does_not_end_a_got10k_experiment(box):
+    tracker, image = Got10kTracker(), Image.fromarray(FRAMES[0])
+    tracker.init(image, np.array(box))
+    found = Box(*tracker.update(image))
+    assert found.center_xy == pytest.approx(Box(*box).center_xy, abs=20)
+
+
 def test_a_trax_client_gets_the_librarys_boxes_and_can_start_again(tmp_path, monkeypatch):
     monkeypatch.delenv("FOLLOWSPOT_WEIGHTS", raising=False)
     folder = write_folder(tmp_path / "frames", FRAMES)
@@ -92,7 +104,7 @@ def test_a_trax_client_gets_the_librarys_boxes_and_can_start_again(tmp_path, mon
     with subprocess.Popen([sys.executable, "-c", script, "trax"], **pipes) as process:
         client = Client((process.stdin.fileno(), process.stdout.fileno()), log=lambda text: None)
         assert client.tracker_name == "followspot-fused"
-        for boxes in ([OTHER, (20, 20, 2, 30)], [BOX]):
+        for boxes in ([OTHER, (20, 20, 2, 30), (319, 0, 1, 1)], [BOX]):
             objects = [(Rectangle.create(*box), {}) for box in boxes]
             answers = [client.initialize(images[0], objects, {})[0]]
             answers += [client.frame(image, {}, [])[0] for image in images[1:]]

@@ -9,6 +9,7 @@ from got10k.trackers import Tracker
 from PIL.Image import Image
 
 from followspot import DEFAULT_TRACKER, create
+from followspot.adapters.annotations import nearest_trackable
 
 
 class Got10kTracker(Tracker):
@@ -24,7 +25,7 @@ class Got10kTracker(Tracker):
         self._tracker = create(tracker, **arguments)
 
     def init(self, image: Image, box: Iterable[float]) -> None:
-        self._tracker.init(_bgr(image), box)
+        self._tracker.init(_bgr(image), nearest_trackable(box, image.size))
 
     def update(self, image: Image) -> np.ndarray:
         return np.array(self._tracker.update(_bgr(image)).box)

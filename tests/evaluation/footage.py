@@ -1,9 +1,9 @@
 """Generated clips on disk."""
 
-import av
 import cv2
 import numpy as np
 
+from tests.client import media
 from tests.scenes import moving_target
 
 FRAMES, BOXES = moving_target(12, (160, 120), start=(30, 40, 32, 32), step_xy=(3, 1))
@@ -38,17 +38,10 @@ def numbers_of(clip):
     return tuple(256 * high + low for high, low, _ in pixels)
 
 
-def write_video(path, frames=FRAMES, fps=30):
+def write_video(path, frames=FRAMES):
     """Lossless, so that it gives the same boxes as the frames themselves."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("ffv1", fps)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "bgr0"
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
-        container.mux(stream.encode())
-    return path
+    return media.write_video(path, frames, "ffv1", "bgr0")
 
 
 def write_pair(folder, name="clip", frames=FRAMES, boxes=TRUTH):

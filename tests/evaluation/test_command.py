@@ -13,6 +13,7 @@ from followspot.evaluation import run, score
 from followspot_cli.evaluate import execution
 from followspot_cli.evaluate.clip import Clip
 from followspot_cli.evaluate.plan import TrackerSpec
+from tests.client.media import write_video, zero_packets
 from tests.evaluation.footage import FRAMES, TRUTH, write_boxes, write_images, write_pair
 
 WALSA = ("--tracker", "walsa", "--json")
@@ -111,6 +112,44 @@ def test_a_clip_that_ends_early_keeps_its_work_and_is_not_complete(
     assert cause in (tmp_path / "report/report.html").read_text(encoding="utf-8")
     assert "INCOMPLETE" in evaluate(tmp_path / "clips", "-t", "walsa").out
     assert evaluate(tmp_path / "clips", *WALSA, "--max-frames", 5).code == 0
+
+
+def test_frames_after_a_lost_one_meet_their_own_true_boxes(tmp_path, evaluate):
+    zero_packets(write_video(tmp_path / "clip.avi", FRAMES, "mjpeg", "yuvj420p"), [2])
+    write_boxes(tmp_path / "clip.txt")
+    clip = evaluate(tmp_path, "--json").json["clips"]["clip"]
+    assert clip["frames"] == 12 and "damaged at frame 2" in clip["faults"][0]
+    assert clip["trackers"]["fused"]["center_error_px"] < 1.5
+
+
+def test_the_report_names_what_has_no_truth_or_no_footage(tmp_path, evaluate):
+    clips = write_pair(tmp_path / "clips", "good").parent
+    write_pair(clips, "video").with_suffix(".txt").unlink()
+    write_pair(clips, "boxes").unlink()
+    write_images(clips / "images")
+    write_images(clips / "figures", FRAMES[:2])
+    write_boxes(clips / "results/good.txt")
+    (clips / "README.txt").write_text("Filmed in May.\n")
+    ended = evaluate(clips, *WALSA, "--report", tmp_path / "report")
+    assert (ended.code, ended.json["complete"]) == (1, False)
+    assert list(ended.json["left_out"]) == ["boxes", "images", "video"]
+    assert ended.json["trackers"]["walsa"]["auc"] == library_auc()
+    assert "video is left out" in (tmp_path / "report/report.html").read_text(encoding="utf-8")
+    assert evaluate(clips, *WALSA, "--clip", "good").code == 0
+    assert "video is left out" in evaluate(clips, *WALSA, "--clip", "video").err
+
+
+def test_an_earlier_report_never_passes_for_a_later_run(tmp_path, evaluate):
+    video, report = write_pair(tmp_path / "clips"), tmp_path / "report"
+    arguments = video.parent, *WALSA, "--report", report
+    assert evaluate(*arguments).code == 0
+    video.write_bytes(b"not a video")
+    assert evaluate(*arguments).code == 1
+    assert json.loads((report / "report.json").read_text())["trackers"] == {}
+    assert "clip.avi as a video" in (report / "report.html").read_text(encoding="utf-8")
+    video.with_suffix(".txt").unlink()
+    assert "has no clip.txt" in evaluate(*arguments).err
+    assert not list(report.iterdir())
 
 
 def test_bad_clips_do_not_stop_the_others(tmp_path, evaluate):

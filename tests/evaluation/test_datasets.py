@@ -6,7 +6,7 @@ import pytest
 
 from followspot_cli.evaluate import known
 from followspot_cli.evaluate.boxfiles import DataError
-from followspot_cli.evaluate.datasets import find_clips
+from followspot_cli.evaluate.datasets import find_clips, survey
 from tests.evaluation.footage import (
     TRUTH,
     numbers_of,
@@ -136,14 +136,14 @@ def test_uav123_start_frames_equal_the_got10k_toolkits():
     }
 
 
-def test_pairs_take_attributes_from_sources_json_and_can_be_chosen(tmp_path, capsys):
+def test_pairs_take_attributes_from_sources_json_and_can_be_chosen(tmp_path):
     for name in ("car10", "car2", "v1.5 [b]"):
         write_pair(tmp_path / "set", name)
     write_pair(tmp_path / "set", "unlabelled").with_suffix(".txt").unlink()
     (tmp_path / "set/._car2.avi").write_bytes(b"left by macOS")
     (tmp_path / "sources.json").write_text('{"set/car2": {"attributes": ["OCC"], "frames": 12}}')
     assert list(by_name(tmp_path)) == ["set/car2", "set/car10", "set/v1.5 [b]"]
-    assert "unlabelled.avi is left out" in capsys.readouterr().err
+    assert list(survey(tmp_path).left_out) == ["set/unlabelled"]
     assert list(by_name(tmp_path, "CAR*")) == ["set/car2", "set/car10"]
     assert list(by_name(tmp_path, "v1.5 [b]")) == ["set/v1.5 [b]"]
     for place in (tmp_path / "set", tmp_path / "set/car2.avi"):

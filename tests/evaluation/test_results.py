@@ -1,8 +1,10 @@
+import struct
+
 import numpy as np
 import pytest
 
 from followspot_cli.main import run
-from tests.evaluation.footage import TRUTH, write_boxes, write_images, write_pair
+from tests.evaluation.footage import FRAMES, TRUTH, write_boxes, write_images, write_pair
 
 PERFECT = pytest.approx(20 / 21)
 HEADER = "frame,target,x,y,w,h,score,status\n"
@@ -59,6 +61,69 @@ def test_the_track_commands_file_scores_as_eval_does(tmp_path, evaluate, resave)
     ran, read = report["trackers"].values()
     for figure in ("auc", "center_error_px", "false_alarms"):
         assert read[figure] == pytest.approx(ran[figure], abs=1e-3)
+
+
+@pytest.mark.parametrize("start", [0, 3])
+@pytest.mark.parametrize("origin", [0, 1])
+def test_tracks_text_and_csv_score_alike_on_otb(tmp_path, evaluate, origin, start):
+    """The box may be typed as `track` counts pixels, or be copied from the ground truth."""
+    images = write_images(tmp_path / "otb/toy/img")
+    (images / "0008.png").write_bytes(b"")
+    truth = [*[[np.nan] * 4] * start, *TRUTH[start:]]
+    write_boxes(tmp_path / "otb/toy/groundtruth_rect.txt", truth, origin=1)
+    box = ",".join(map(str, TRUTH[start] + (origin, origin, 0, 0)))
+    outputs, folders = [], []
+    for kind in ("txt", "csv"):
+        (tmp_path / kind).mkdir()
+        outputs.append(f"--out={tmp_path / kind}/toy.{kind}")
+        folders.append(f"--results={tmp_path / kind}")
+    assert run(["track", str(images), f"--box={box}", f"--start={start}", *outputs]) == 0
+    ended = evaluate(tmp_path / "otb", *folders, "--json")
+    text, table = ended.json["trackers"].values()
+    assert ended.code == 0
+    assert text["success_curve"] == table["success_curve"]
+    assert text["precision"] == pytest.approx(1 - 1 / (len(FRAMES) - start))
+    assert text["center_error_px"] < 0.7
+
+
+def vot_binary(*regions):
+    return struct.pack("<hI", 1, len(regions) + 1) + struct.pack("<BI", 0, 1) + b"".join(regions)
+
+
+def test_the_vot_toolkits_binary_results_are_read(tmp_path, evaluate):
+    write_pair(tmp_path / "clips")
+    rectangles = [struct.pack("<B4f", 1, *box) for box in TRUTH[1:9]]
+    x, y, w, h = TRUTH[9]
+    triangle = struct.pack("<BH6f", 2, 3, x, y, x + w, y, x, y + h)
+    mask = struct.pack("<BhhHHH2H", 3, *TRUTH[10].astype(int), 2, 0, 32 * 32)
+    unknown = struct.pack("<BI", 0, 0)
+    (path := tmp_path / "run/clip/clip_001.bin").parent.mkdir(parents=True)
+    path.write_bytes(vot_binary(*rectangles, triangle, mask, unknown))
+    ended = evaluate(tmp_path / "clips", "--results", tmp_path / "run", "--json")
+    assert (ended.code, ended.json["trackers"]["run"]["auc"]) == (
+        0,
+        pytest.approx(20 / 21 * 11 / 12),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("clip.bin", vot_binary(struct.pack("<B2f", 1, 5, 5)), "breaks off after 1 frames"),
+        ("clip.bin", vot_binary(struct.pack("<BI", 0, 2)), "frame 1: VOT's code 2 marks a restart"),
+        ("clip.bin", vot_binary(struct.pack("<B2f", 4, 5, 5)), "only rectangles"),
+        ("clip.bin", b"something else", "not a result file"),
+        ("clip_ECO.mat", b"MATLAB", ".mat files are not read"),
+        ("baseline/clip/clip_001.bin", vot_binary(), "name the folder that directly holds"),
+    ],
+)
+def test_results_that_cannot_be_used_say_why(tmp_path, evaluate, name, content, cause):
+    write_pair(tmp_path / "clips")
+    (path := tmp_path / "run" / name).parent.mkdir(parents=True)
+    path.write_bytes(content)
+    ended = evaluate(tmp_path / "clips", "--results", tmp_path / "run")
+    assert (ended.code, ended.out) == (1, "")
+    assert cause in ended.err
 
 
 def test_vot_repetitions_are_averaged(tmp_path, evaluate):

@@ -64,13 +64,17 @@ def parse_box(line: str) -> list[float]:
     if values == [2]:
         raise ValueError("VOT's code 2 marks a restart, and only one-pass results can be scored")
     if len(values) == 8:
-        xs, ys = values[::2], values[1::2]
-        values = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
+        values = bounding_box(values)
     if len(values) != 4:
         raise ValueError(f"expected x,y,w,h or a polygon's 8 numbers, found {len(values)}")
     if max(map(abs, values)) > MAX_COORDINATE_PX:
         raise ValueError(f"a box's numbers must lie within ±{MAX_COORDINATE_PX:,.0f}")
     return values if min(values[2:]) > 0 else _NO_BOX
+
+
+def bounding_box(polygon_xy: list[float]) -> list[float]:
+    xs, ys = polygon_xy[::2], polygon_xy[1::2]
+    return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
 
 
 def _numbers(line: str) -> list[float]:

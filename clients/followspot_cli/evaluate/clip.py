@@ -2,11 +2,11 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from followspot_client import BadFrameError
 from followspot_client.sources import ImageFolder, SourceFrame, VideoFile, list_images
 
 _USUAL_FPS = 30.0
@@ -46,13 +46,15 @@ class Clip:
         )
 
     def frames(self) -> Generator[SourceFrame, None, None]:
-        """The footage from the first box to its own end."""
-        if not self.footage.is_dir():
-            yield from islice(VideoFile(self.footage), self.first_frame, None)
-            return
-        images = ImageFolder(self.footage)
-        images.paths = images.paths[self.first_frame :]
-        yield from images
+        """The footage from the first box to its own end, with a bad frame for each that is lost."""
+        due = self.first_frame
+        for frame in (ImageFolder if self.footage.is_dir() else VideoFile)(self.footage):
+            if frame.index >= due:
+                for lost in range(due, frame.index):
+                    cause = BadFrameError(f"{self.footage} is damaged at frame {lost}")
+                    yield SourceFrame.of_error(lost, cause)
+                yield frame
+                due = frame.index + 1
 
     def frame_rate(self) -> float:
         stated_fps = self.fps if self.footage.is_dir() else VideoFile(self.footage).fps

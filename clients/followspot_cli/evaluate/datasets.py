@@ -7,73 +7,114 @@ from fnmatch import fnmatchcase
 from functools import cache
 from os.path import abspath
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from natsort import natsorted, ns
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from followspot_cli.console import warn
-from followspot_cli.evaluate.boxfiles import DataError, read_text
+from followspot_cli.evaluate.boxfiles import DataError, read_boxes, read_text
 from followspot_cli.evaluate.clip import Clip
 from followspot_cli.evaluate.layouts import VIDEO_SUFFIXES, Found, data_set_clips, pair
+from followspot_client.sources import list_images
 
 _MAX_DEPTH = 4  # enough for any data set, and it ends a loop of links
+_MIN_FOOTAGE_IMAGES = 10  # fewer, with no truth, are taken for illustrations
 
 
 class _Source(BaseModel):
     attributes: tuple[str, ...] = ()
 
 
+class _Unpaired(NamedTuple):
+    """Footage without truth, or truth without footage."""
+
+    place: Path
+    reason: str
+
+
+class Survey(NamedTuple):
+    """`left_out` says, for each name, why it cannot be scored."""
+
+    clips: list[Clip]
+    left_out: dict[str, str]
+
+
 def find_clips(folder: Path, patterns: Sequence[str] = ()) -> list[Clip]:
+    return survey(folder, patterns).clips
+
+
+def survey(folder: Path, patterns: Sequence[str] = ()) -> Survey:
     """The clips whose names match any pattern, or all, with their ground truth checked."""
     if not folder.exists():
         raise DataError(f"{folder} does not exist: give a folder of annotated clips")
     root = Path(abspath(folder))  # noqa: PTH100 - `resolve` would rename a linked clip
-    named = [(_name(found.place, root), found) for found in _search(root, _MAX_DEPTH)]
+    everything = [(_name(found.place, root), found) for found in _search(root, _MAX_DEPTH)]
+    named = [(name, found) for name, found in everything if isinstance(found, Found)]
+    unpaired = {name: found for name, found in everything if isinstance(found, _Unpaired)}
     if not named:
+        example = next((f" ({found.reason})" for found in unpaired.values()), "")
         raise DataError(
-            f"{folder} holds no annotated clips: expected NAME.mp4 beside NAME.txt, "
+            f"{folder} holds no annotated clips{example}: expected NAME.mp4 beside NAME.txt, "
             "or the layout of OTB, VOT, UAV123, LaSOT or GOT-10k"
         )
     for name, count in Counter(name for name, _ in named).items():
         if count > 1:
             raise DataError(f"{folder} holds {count} clips named {name}: move or rename one")
-    chosen = _chosen(dict(named), patterns)
+    chosen = _chosen(unpaired | dict(named), patterns)
     read_sources = cache(_read_sources)
-    clips = []
+    clips, left_out = [], {}
     for name in natsorted(chosen, alg=ns.IGNORECASE):
-        place, read = chosen[name]
+        if isinstance(found := chosen[name], _Unpaired):
+            left_out[name] = found.reason
+            continue
+        place, read = found
         clip = _from_first_box(read(name))
         for parent in place.parents[:2]:
             if source := read_sources(parent).get(place.relative_to(parent).as_posix()):
                 clip = replace(clip, attributes=source.attributes or clip.attributes)
         clips.append(clip)
-    return clips
+    return Survey(clips, left_out)
 
 
-def _search(path: Path, depth: int) -> Iterator[Found]:
+def _search(path: Path, depth: int) -> Iterator[Found | _Unpaired]:
     if not path.is_dir():
-        if path.suffix.lower() not in VIDEO_SUFFIXES:
-            return
-        if found := pair(path):
-            yield found
-        else:
-            warn(f"{path} is left out: there is no {path.stem}.txt beside it")
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            yield pair(path) or _Unpaired(path.with_suffix(""), f"{path} has no {path.stem}.txt")
     elif clips := data_set_clips(path):
         yield from clips
     elif path.name and (found := pair(path)):
         yield found
     elif depth:
-        for child in sorted(path.iterdir()):
-            if not child.name.startswith((".", "__MACOSX")):
-                yield from _search(child, depth - 1)
+        children = sorted(
+            child for child in path.iterdir() if not child.name.startswith((".", "__MACOSX"))
+        )
+        inside = [found for child in children for found in _search(child, depth - 1)]
+        yield from inside
+        if not inside and len(list_images(path)) >= _MIN_FOOTAGE_IMAGES:
+            yield _Unpaired(path, f"the images in {path} have no ground truth")
+        # Elsewhere than beside clips, files of boxes are more likely a tracker's results.
+        if any(isinstance(found, Found) and found.place.parent == path for found in inside):
+            places = {found.place for found in inside}
+            for child in children:
+                if child.with_suffix("") not in places and _holds_boxes(child):
+                    yield _Unpaired(child.with_suffix(""), f"{child} has no video or images")
+
+
+def _holds_boxes(path: Path) -> bool:
+    try:
+        return path.suffix == ".txt" and path.is_file() and len(read_boxes(path)) > 1
+    except DataError:
+        return False
 
 
 def _name(place: Path, root: Path) -> str:
     return place.relative_to(root).as_posix() if root in place.parents else place.name
 
 
-def _chosen(by_name: dict[str, Found], patterns: Sequence[str]) -> dict[str, Found]:
+def _chosen(
+    by_name: dict[str, Found | _Unpaired], patterns: Sequence[str]
+) -> dict[str, Found | _Unpaired]:
     chosen = {} if patterns else by_name
     for pattern in patterns:
         matches = {name: found for name, found in by_name.items() if _matches(name, pattern)}

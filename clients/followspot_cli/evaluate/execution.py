@@ -50,7 +50,7 @@ class Interrupted(KeyboardInterrupt):
 
 def evaluate_clips(clips: Sequence[Clip], plan: Plan, jobs: int = 1) -> list[Outcome]:
     """An outcome for each clip, in their order. `jobs` changes no box outside real-time mode."""
-    if not plan.trackers:
+    if not plan.trackers or not clips:
         return [Outcome(clip, clip.truth_xywh[: plan.max_frames]) for clip in clips]
     load_trackers(*_names(plan), weights=plan.weights)
     tasks = _tasks(clips, plan, jobs)

@@ -2,6 +2,7 @@
 
 A .txt file counts pixels as the data set's ground truth does, which is what its toolkit expects.
 A .csv file is what `followspot track` writes: 0-based, with scores and statuses.
+A first box that is the true one, counted the other way, overrules both.
 """
 
 import csv
@@ -9,6 +10,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +20,14 @@ from followspot.evaluation import Trajectory
 from followspot_cli.evaluate.boxfiles import DataError, parse_box, read_boxes, read_text
 from followspot_cli.evaluate.clip import Clip
 from followspot_cli.evaluate.tracking import Outcome
+from followspot_cli.evaluate.votfiles import read_vot_boxes
 
 _COLUMNS = ["frame", "target", "x", "y", "w", "h", "score", "status"]
 _SEED_FOLDER = re.compile(r"^seed-\d+/")
 _REPETITION = re.compile(r"(^|/)([^/]+)/\2_\d{3}$")  # VOT and GOT-10k: NAME/NAME_001.txt
 _OTHER_NAMES = {"human4": "human4-2"}
+_SUFFIXES = (".bin", ".txt", ".csv")  # of one run's files the last is read, as it says most
+_MAX_FRAMES = 10_000_000
 
 ResultFiles = dict[str, dict[Path, Trajectory]]
 """For each clip's name, the files that hold a run on it."""
@@ -41,9 +46,7 @@ def read_results(folder: Path, clips: Sequence[Clip]) -> ResultFiles:
         keys = [_key(clip.name), *([leaf, _OTHER_NAMES.get(leaf)] * (leaf_counts[leaf] == 1))]
         paths = next((files[key] for key in keys if key in files), None)
         if paths is None:
-            raise DataError(
-                f"{folder} has no {clip.name}.txt: add it, or choose the clips with --clip"
-            )
+            raise DataError(_why_missing(folder, clip))
         results[clip.name] = {path: _read_run(path, clip) for path in paths}
     return results
 
@@ -90,8 +93,8 @@ def _key(name: str) -> str:
 def _index(folder: Path) -> dict[str, list[Path]]:
     one_for_each_run = {
         path.relative_to(folder).with_suffix("").as_posix(): path
-        for pattern in ("*.txt", "*.csv")  # the second says more, so it replaces the first
-        for path in sorted(folder.rglob(pattern))
+        for suffix in _SUFFIXES
+        for path in sorted(folder.rglob(f"*{suffix}"))
     }
     files: dict[str, list[Path]] = {}
     for name, path in one_for_each_run.items():
@@ -100,11 +103,47 @@ def _index(folder: Path) -> dict[str, list[Path]]:
     return files
 
 
+def _why_missing(folder: Path, clip: Clip) -> str:
+    missing, leaf = f"{folder} has no {clip.name}.txt", _key(Path(clip.name).name)
+    for path in sorted(folder.rglob("*.*")):
+        if f"{_key(path.stem)}-".startswith(f"{leaf}-"):
+            if path.suffix not in _SUFFIXES:
+                return f"{missing}, and {path.suffix} files are not read: export {path} as text"
+            return (
+                f"{missing}, but has {path}: name the folder that directly holds "
+                "NAME.txt or NAME/NAME_001.bin, from a one-pass run"
+            )
+    return f"{missing}: add it, or choose the clips with --clip"
+
+
 def _read_run(path: Path, clip: Clip) -> Trajectory:
-    is_track = re.match(r".*\bframe\b", read_text(path), re.IGNORECASE)
-    trajectory = _read_track(path) if is_track else Trajectory(read_boxes(path, clip.origin))
-    began_early = len(trajectory) == clip.skipped_boxes + len(clip.truth_xywh)
-    return trajectory[clip.skipped_boxes :] if began_early else trajectory
+    if path.suffix == ".bin":
+        trajectory, usual_origin = Trajectory(read_vot_boxes(path)), 0
+    elif re.match(r".*\bframe\b", read_text(path), re.IGNORECASE):
+        trajectory, usual_origin = _read_track(path), 0
+    else:
+        trajectory, usual_origin = Trajectory(read_boxes(path)), clip.origin
+    trajectory = trajectory[_rows_before_first_box(trajectory.boxes_xywh, clip) :]
+    origin = _shown_origin(trajectory.boxes_xywh, clip, usual_origin)
+    return replace(trajectory, boxes_xywh=trajectory.boxes_xywh - (origin, origin, 0, 0))
+
+
+def _shown_origin(boxes_xywh: np.ndarray, clip: Clip, usual: int) -> int:
+    """A run starts on the true box, so its first row shows where it counts pixels from."""
+    for origin in (0, clip.origin):
+        errors_px = np.abs(boxes_xywh[:1] - (origin, origin, 0, 0) - clip.truth_xywh[0])
+        if errors_px.size and errors_px.max() < 0.01:
+            return origin
+    return usual
+
+
+def _rows_before_first_box(boxes_xywh: np.ndarray, clip: Clip) -> int:
+    """Rows may count the footage's frames, as `track --start` writes them, or the truth's lines."""
+    with_box = np.flatnonzero(~np.isnan(boxes_xywh[:, 0]))
+    if with_box[:1].tolist() == [clip.first_frame] and len(boxes_xywh) != len(clip.truth_xywh):
+        return clip.first_frame
+    began_early = len(boxes_xywh) == clip.skipped_boxes + len(clip.truth_xywh)
+    return clip.skipped_boxes if began_early else 0
 
 
 def _fitted(trajectory: Trajectory, truth_xywh: np.ndarray) -> Trajectory:
@@ -130,13 +169,17 @@ def _read_track(path: Path) -> Trajectory:
         body = body.replace(",", ".")
     rows = csv.DictReader(io.StringIO(body), names, restval="", delimiter=separator)
     numbers: list[list[float]] = []
-    statuses = []
+    statuses: list[str] = []
     try:
         for row in rows:
             if not any(row[column].strip() for column in _COLUMNS):
                 continue
-            if float(row["frame"]) != len(numbers):
+            frame = float(row["frame"])
+            if not (frame.is_integer() and len(numbers) <= frame < _MAX_FRAMES):
                 raise ValueError(f"expected frame {len(numbers)}, and one target in each frame")
+            missed = int(frame) - len(numbers)
+            numbers += [[*[np.nan] * 4, 0.0]] * missed
+            statuses += [Status.LOST.value] * missed
             box = parse_box(",".join(row[column] for column in "xywh"))
             numbers.append([*box, float(row["score"])])
             if not 0 <= numbers[-1][-1] <= 1:

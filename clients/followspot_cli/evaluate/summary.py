@@ -1,6 +1,6 @@
 """Scores for each clip, their means, and the JSON form of both."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -24,13 +24,15 @@ FORMAT_VERSION = 1
 class Summary:
     """Every mean is over the clips that have scores, which are the same for all trackers."""
 
-    def __init__(self, outcomes: Sequence[Outcome]) -> None:
-        self.outcomes = outcomes
+    def __init__(
+        self, outcomes: Sequence[Outcome], left_out: Mapping[str, str] | None = None
+    ) -> None:
+        self.outcomes, self.left_out = outcomes, dict(left_out or {})
         self.scored = [outcome for outcome in outcomes if outcome.runs]
         self.labels = list(self.scored[0].runs) if self.scored else []
         self.faults = [
             f"{outcome.clip.name}: {fault}" for outcome in outcomes for fault in outcome.faults
-        ]
+        ] + [f"{name} is left out: {reason}" for name, reason in self.left_out.items()]
         self._run_scores = {
             (outcome.clip.name, label): [score(run, outcome.truth_xywh) for run in runs]
             for outcome in self.scored
@@ -68,6 +70,7 @@ class Summary:
             "format": FORMAT_VERSION,
             "followspot": version("followspot"),
             "complete": not self.faults,
+            "left_out": self.left_out,
             "seeds": plan.seeds,
             "max_frames": plan.max_frames,
             "real_time": plan.real_time,

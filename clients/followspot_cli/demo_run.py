@@ -21,7 +21,7 @@ def stream_scene(url: str, tracker: str, video: Path) -> str:
     replies = []
     with (
         connect(url, scene.true_box(0), label="balloon", tracker=tracker) as session,
-        closing(Rendering(video, scene.fps)) as rendering,
+        closing(Rendering(video, scene)) as rendering,
         progress() as bar,
     ):
         for result in bar.track(session.track(scene), scene.frame_count, description="Streaming"):

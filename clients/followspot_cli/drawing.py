@@ -29,10 +29,13 @@ class Overlay:
             lambda: deque(maxlen=_TRAIL_FRAMES)
         )
 
-    def draw(self, canvas: np.ndarray, targets: list[TargetResult]) -> None:
+    def draw(self, canvas: np.ndarray, targets: list[TargetResult], white: float = 1.0) -> None:
+        """`white` is the share of the full signal that the brightest colour takes."""
         line_px = max(2, round(min(canvas.shape[:2]) / 300))
         for target in targets:
-            colour = _COLOURS_BGR[target.id % len(_COLOURS_BGR)]
+            colour = tuple(
+                round(white * level) for level in _COLOURS_BGR[target.id % len(_COLOURS_BGR)]
+            )
             x, y, w, h = target.box
             trail = self._trails[target.id]
             if target.status == "tracking":

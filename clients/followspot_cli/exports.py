@@ -9,8 +9,11 @@ from tempfile import TemporaryFile
 from typing import IO, TextIO
 from xml.sax.saxutils import escape, quoteattr
 
+import numpy as np
+
 from followspot_cli.engines import Tracked
 from followspot_cli.job import ExportFormat
+from followspot_cli.section import Section
 from followspot_protocol import TargetResult
 
 _DECIMALS = 4
@@ -21,8 +24,8 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
 
 
 class Export:
-    def __init__(self, file: TextIO, first_frame: int, frame_count: int | None) -> None:
-        self._file, self._first_frame, self._frame_count = file, first_frame, frame_count
+    def __init__(self, file: TextIO, section: Section) -> None:
+        self._file, self._section = file, section
         self._last_frame: int | None = None
 
     def write(self, tracked: Tracked) -> None:
@@ -75,7 +78,7 @@ class OtbExport(Export):
     """A row's place is its frame, so frames without a result get a row of NaN."""
 
     def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
-        due = self._first_frame if self._last_frame is None else self._last_frame + 1
+        due = 0 if self._last_frame is None else self._last_frame + 1
         for _ in range(due, tracked.source.index):
             yield ["NaN"] * 4
         yield [*_rounded(tracked.targets[0].box)]
@@ -100,22 +103,27 @@ class JsonLinesExport(Export):
 class CvatExport(Export):
     """CVAT for video 1.1. It lists track after track, so their boxes wait in temporary files."""
 
-    def __init__(self, file: TextIO, first_frame: int, frame_count: int | None) -> None:
-        super().__init__(file, first_frame, frame_count)
+    def __init__(self, file: TextIO, section: Section) -> None:
+        super().__init__(file, section)
         self._boxes: dict[int, IO[str]] = {}
         self._latest: list[TargetResult] = []
+        self._size_wh = (0, 0)
 
     def _text(self, tracked: Tracked) -> str:
+        height, width = tracked.source.pixels.shape[:2]
+        self._size_wh = width, height
         for target in tracked.targets:
             if target.id not in self._boxes:
                 self._boxes[target.id] = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
             outside = target.status == "lost"
-            self._boxes[target.id].write(_cvat_box(tracked.source.index, target, outside))
+            self._boxes[target.id].write(self._box(tracked.source.index, target, outside))
         self._latest, self._last_frame = tracked.targets, tracked.source.index
         return ""
 
     def close(self) -> None:
-        size = max(self._frame_count or 0, after := (self._last_frame or 0) + 1)
+        size = after = (self._last_frame or 0) + 1
+        if after < self._section.frames_found:
+            size = max(self._section.frames_found, self._section.source.frame_count or 0)
         names = {target.id: target.label or "object" for target in self._latest}
         labels = "".join(
             f"<label><name>{escape(name)}</name></label>" for name in dict.fromkeys(names.values())
@@ -132,18 +140,20 @@ class CvatExport(Export):
                 boxes.seek(0)
                 shutil.copyfileobj(boxes, self._file)
             if after < size:  # or CVAT would hold the last box until the video ends
-                self._file.write(_cvat_box(after, target, outside=True))
+                self._file.write(self._box(after, target, outside=True))
             self._file.write("  </track>\n")
         self._file.write("</annotations>\n")
 
-
-def _cvat_box(frame: int, target: TargetResult, outside: bool) -> str:
-    x, y, w, h = target.box
-    return (
-        f'    <box frame="{frame}" keyframe="1" outside="{outside:d}" '
-        f'occluded="{target.status == "occluded":d}" '
-        f'xtl="{x:.2f}" ytl="{y:.2f}" xbr="{x + w:.2f}" ybr="{y + h:.2f}" z_order="0"/>\n'
-    )
+    def _box(self, frame: int, target: TargetResult, outside: bool) -> str:
+        x, y, w, h = target.box
+        corners = np.clip((x, y, x + w, y + h), 0, self._size_wh * 2).round(2)
+        left, top, right, bottom = corners.tolist()
+        outside = outside or left == right or top == bottom
+        return (
+            f'    <box frame="{frame}" keyframe="1" outside="{outside:d}" '
+            f'occluded="{target.status == "occluded":d}" '
+            f'xtl="{left:.2f}" ytl="{top:.2f}" xbr="{right:.2f}" ybr="{bottom:.2f}" z_order="0"/>\n'
+        )
 
 
 EXPORTS: dict[ExportFormat, type[Export]] = {

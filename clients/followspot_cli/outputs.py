@@ -10,7 +10,8 @@ from followspot_cli.engines import Tracked
 from followspot_cli.exports import EXPORTS, Export
 from followspot_cli.job import ExportFormat, Job
 from followspot_cli.rendering import VIDEO_SUFFIXES, Rendering
-from followspot_client.sources import ImageFolder, Source, VideoFile
+from followspot_cli.section import Section
+from followspot_client.sources import ImageFolder, ImageStack, Source, VideoFile
 
 _STDOUT = Path("-")
 _FORMATS_BY_ENDING: dict[str, ExportFormat] = {
@@ -26,8 +27,8 @@ _FORMATS_BY_ENDING: dict[str, ExportFormat] = {
 class Outputs:
     """Checked at once but opened at the first result, so that a refused job overwrites nothing."""
 
-    def __init__(self, job: Job, source: Source) -> None:
-        self._source, self._video, self._start = source, job.render, job.start
+    def __init__(self, job: Job, section: Section) -> None:
+        self._section, self._video, source = section, job.render, section.source
         paths = job.out or ([] if job.render and sys.stdout.isatty() else [_STDOUT])
         self._files = [path for path in (*paths, job.render) if path and path != _STDOUT]
         self.fill_the_terminal = _STDOUT in paths and sys.stdout.isatty()
@@ -63,10 +64,10 @@ class Outputs:
                 if path == _STDOUT
                 else keep(path.open("w", encoding="utf-8", newline=""))
             )
-            export = EXPORTS[name](file, self._start, self._source.frame_count)
+            export = EXPORTS[name](file, self._section)
             self._writers.append(keep(closing(export)))
         if self._video:
-            self._writers.append(keep(closing(Rendering(self._video, self._source.fps))))
+            self._writers.append(keep(closing(Rendering(self._video, self._section.source))))
 
 
 def _format_of(path: Path) -> ExportFormat:
@@ -88,7 +89,7 @@ def check_video_path(path: Path, source: Source) -> None:
 
 
 def _check_path(path: Path, source: Source, other_outputs: list[Path]) -> None:
-    inputs = [source.path] if isinstance(source, VideoFile) else []
+    inputs = [source.path] if isinstance(source, VideoFile | ImageStack) else []
     inputs += source.paths if isinstance(source, ImageFolder) else []
     if path.exists() and any(path.samefile(other) for other in inputs):
         raise CommandError(f"{path} is the input, and would be lost: write to another file")

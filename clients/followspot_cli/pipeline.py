@@ -13,7 +13,8 @@ from followspot_cli.engines import Engine, Tracked
 from followspot_cli.job import Job
 from followspot_cli.outputs import Outputs
 from followspot_cli.picker import pick_boxes
-from followspot_client import Source, SourceFrame, open_source
+from followspot_cli.section import Section
+from followspot_client import Source, open_source
 
 _MAX_BAD_FIRST_FRAMES = 25  # by then the fault is the source's, not a frame's
 
@@ -21,27 +22,17 @@ _MAX_BAD_FIRST_FRAMES = 25  # by then the fault is the source's, not a frame's
 def run_job(job: Job, engine: Engine) -> None:
     boxes = job.given_boxes()
     source = open_source(job.source)
-    outputs = Outputs(job, source)
+    section = Section(source, job.start, job.end)
+    outputs = Outputs(job, section)
     outputs.check_target_count(len(boxes))
     with _stopping_like_ctrl_c():
-        frames = _section(job, source)
+        frames = iter(section)
         if not boxes:
             first = next(frames)
             boxes, frames = pick_boxes(first.pixels), chain([first], frames)
             outputs.check_target_count(len(boxes))
         with closing(engine(job, job.targets(boxes), frames, source.live)) as results:
             _write_all(job, source, results, outputs)
-
-
-def _section(job: Job, source: Source) -> Iterator[SourceFrame]:
-    index = -1
-    for frame in source:
-        if (index := frame.index) >= job.start:
-            yield frame
-            if job.end is not None and index >= job.end:
-                return
-    if index < job.start:
-        raise CommandError(f"--start {job.start} is past the last frame, which is {index}")
 
 
 def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Outputs) -> None:

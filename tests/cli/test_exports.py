@@ -3,22 +3,32 @@ import io
 import json
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from followspot_cli.engines import Tracked
 from followspot_cli.exports import EXPORTS
-from followspot_client import SourceFrame
+from followspot_cli.section import Section
+from followspot_client import Source, SourceFrame
 from followspot_protocol import TargetResult
 
 
-def exported(name, label=None):
-    file = io.StringIO()
-    export = EXPORTS[name](file, first_frame=3, frame_count=100)
-    for index, status in {4: "tracking", 5: "occluded", 7: "lost"}.items():
-        target = TargetResult(
-            id=0, box=(index, 20.5, 30, 40), score=0.5, status=status, label=label
-        )
-        export.write(Tracked(SourceFrame.of_image(index, None, b""), [target]))
+class Blank(Source):
+    name, frame_count = "blank", 100
+
+    def frames(self):
+        picture = np.zeros((120, 160), np.uint8)
+        return (SourceFrame.of_pixels(index, None, picture) for index in range(100))
+
+
+def exported(name, label=None, box=None):
+    file, section = io.StringIO(), Section(Blank(), 3, 7)
+    export = EXPORTS[name](file, section)
+    for frame in section:
+        if status := {4: "tracking", 5: "occluded", 7: "lost"}.get(frame.index):
+            place = box or (frame.index, 20.5, 30, 40)
+            target = TargetResult(id=0, box=place, score=0.5, status=status, label=label)
+            export.write(Tracked(frame, [target]))
     export.close()
     return file.getvalue()
 
@@ -31,7 +41,7 @@ def test_motchallenge_counts_from_one_and_leaves_out_the_lost():
 
 def test_otb_has_one_row_for_each_frame():
     lefts = [row.split(",")[0] for row in exported("otb").split()]
-    assert lefts == ["NaN", "4.0", "5.0", "NaN", "7.0"]
+    assert lefts == [*["NaN"] * 4, "4.0", "5.0", "NaN", "7.0"]
 
 
 def test_cvat_has_corners_flags_and_an_end():
@@ -44,6 +54,16 @@ def test_cvat_has_corners_flags_and_an_end():
         34,
         60.5,
     ]
+
+
+@pytest.mark.parametrize(
+    ("box", "corners", "outside"),
+    [((-10, 100, 200, 40), [0, 100, 160, 120], "0"), ((170, 10, 20, 20), [160, 10, 160, 30], "1")],
+)
+def test_cvat_boxes_stay_inside_the_picture(box, corners, outside):
+    first = ElementTree.fromstring(exported("cvat", box=box)).find("track/box")
+    assert [float(first.get(name)) for name in ("xtl", "ytl", "xbr", "ybr")] == corners
+    assert first.get("outside") == outside
 
 
 @pytest.mark.parametrize("label", ["=1+1", "@SUM(A1)", " -2", '<b a="1">&\', 車'])

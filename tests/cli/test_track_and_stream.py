@@ -16,11 +16,13 @@ from tests.client.cameras import PASSWORD, MjpegCamera, RtspCamera
 from tests.client.media import (
     BOX,
     BOX_TEXT,
+    ffmpeg,
     library_boxes,
     overlap,
     read_with_opencv,
     write_folder,
     write_video,
+    zero_packets,
 )
 from tests.programs import wait_until
 from tests.scenes import moving_target
@@ -86,6 +88,39 @@ def test_a_source_of_nothing_but_bad_frames_is_given_up_early(cli, command, tmp_
     folder = write_folder(tmp_path / "floats", [np.ones((9, 9), np.float32)] * 60, ".tif")
     code, output, messages = cli(*command, folder, "--box", BOX_TEXT)
     assert (code, output, messages.count("left out")) == (1, "", 25)
+
+
+def test_a_damaged_video_is_tracked_to_its_end(cli, command, tmp_path):
+    path = zero_packets(write_video(tmp_path / "a.avi", FRAMES, "mjpeg", "yuvj420p"), [8])
+    code, _, messages = cli(*command, path, "--box", BOX_TEXT, "--out", "boxes.csv")
+    rows = rows_of("boxes.csv")
+    assert code == 0 and "frame 8 cannot be decoded" in messages
+    assert [int(row["frame"]) for row in rows] == [*range(8), *range(9, 20)]
+    assert overlap(boxes_in(rows)[-1], TRUTH[19]) > 0.8
+
+    later = "--box", ",".join(map(str, TRUTH[12])), "--start", 12, "--end", 14
+    assert cli(*command, path, *later, "--out", "otb.txt")[0] == 0
+    boxes = np.loadtxt("otb.txt", delimiter=",")
+    assert len(boxes) == 15 and np.isnan(boxes[:12]).all() and tuple(boxes[12]) == TRUTH[12]
+
+    code, output, messages = cli(*command, path, "--box", BOX_TEXT, "--start", 8)
+    assert (code, output) == (1, "") and "give --start 9" in messages
+
+
+@pytest.mark.parametrize(("options", "last"), [([], 19), (["--end", 19], 19), (["--end", 9], 10)])
+def test_cvat_names_only_frames_that_exist(cli, video, options, last):
+    ffmpeg("-i", video, "-f", "lavfi", "-i", "sine=d=1", "-c:v", "copy", "-c:a", "aac", "a.mkv")
+    assert cli("track", "a.mkv", "--box", BOX_TEXT, "--out", "cvat.xml", *options)[0] == 0
+    boxes = ElementTree.parse("cvat.xml").findall("track/box")
+    assert [int(box.get("frame")) for box in boxes] == list(range(last + 1))
+    assert boxes[-1].get("outside") == str(int(last == 10))
+
+
+def test_a_stack_is_not_overwritten_by_its_own_boxes(cli):
+    cv2.imwritemulti("stack.tif", FRAMES[:3])
+    arguments = "track", "stack.tif", "--box", BOX_TEXT, "--format", "csv", "--out"
+    assert "is the input" in cli(*arguments, "stack.tif")[2]
+    assert cli(*arguments, "boxes")[0] == 0 and len(rows_of("boxes")) == 3
 
 
 def test_a_video_that_breaks_off_fails_but_keeps_its_boxes(cli, command, tmp_path):

@@ -1,0 +1,46 @@
+"""The part of a source that a job is about."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from followspot_cli.console import CommandError
+from followspot_client import Source, SourceError, SourceFrame
+
+
+class Section:
+    """The frames from `start` to `end`, both included.
+
+    Attributes:
+        frames_found: how many frames a file is known to have, by now. Its own count may be a guess.
+    """
+
+    def __init__(self, source: Source, start: int, end: int | None) -> None:
+        self.source, self.start, self.end = source, start, end
+        self.frames_found = 0
+
+    def __iter__(self) -> Iterator[SourceFrame]:
+        frames, index = self._counted(), -1
+        for frame in frames:
+            if index < self.start < frame.index and not self.source.live:
+                raise CommandError(
+                    f"the boxes are on frame {self.start}, which cannot be decoded: "
+                    f"mark them on frame {frame.index}, and give --start {frame.index}"
+                )
+            index = frame.index
+            if self.end is not None and index > self.end and not self.source.live:
+                return
+            if index >= self.start:
+                yield frame
+            if self.end is not None and index >= self.end:
+                if not self.source.live:
+                    with suppress(SourceError):
+                        next(frames, None)  # only to learn whether there is one
+                return
+        if index < self.start:
+            raise CommandError(f"--start {self.start} is past the last frame, which is {index}")
+
+    def _counted(self) -> Iterator[SourceFrame]:
+        for frame in self.source:
+            if not self.source.live:
+                self.frames_found = frame.index + 1
+            yield frame

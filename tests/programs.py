@@ -12,6 +12,7 @@ import pytest
 import valkey
 
 DOCKER = Path(__file__).parents[1] / "docker"
+IN_CI = os.environ.get("CI") == "true"  # where what is missing fails a test, and does not skip it
 
 
 def find_program(*names):
@@ -19,7 +20,7 @@ def find_program(*names):
     for name in names:
         if path := shutil.which(name):
             return path
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    give_up = pytest.fail if IN_CI else pytest.skip
     return give_up(f"{' or '.join(names)} is not on PATH")
 
 

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from followspot import Box
+from tests.programs import IN_CI
 
 CLIPS = Path(__file__).parents[2] / "shared" / "clips"
-needs_clips = pytest.mark.skipif(not CLIPS.is_dir(), reason=f"no annotated clips in {CLIPS}")
+needs_clips = pytest.mark.skipif(
+    not CLIPS.is_dir() and not IN_CI, reason=f"no annotated clips in {CLIPS}"
+)
 
 
 def texture(size_wh, seed, cells_wh=(7, 7), low=0, high=256):

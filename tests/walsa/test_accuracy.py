@@ -1,13 +1,9 @@
 """Accuracy on real clips stays above committed scores, each about 0.04 under its measured one."""
 
-from itertools import islice
-
 import pytest
 
-import followspot
-from followspot.evaluation import mean_scores, run, score
-from followspot_cli.evaluate.datasets import find_clips
-from tests.scenes import CLIPS, needs_clips
+from tests.accuracy import mean_auc
+from tests.scenes import needs_clips
 
 
 @needs_clips
@@ -21,10 +17,4 @@ from tests.scenes import CLIPS, needs_clips
     ids=["default", "paper", "asla"],
 )
 def test_mean_auc(name, settings, clips, frames, least_auc):
-    scores = []
-    for clip in find_clips(CLIPS / "otb", clips):
-        pixels = (frame.pixels for frame in islice(clip.frames(), frames))
-        trajectory = run(followspot.create(name, **settings), pixels, clip.truth_xywh[0])
-        scores.append(score(trajectory, clip.truth_xywh[:frames]))
-    assert len(scores) == len(clips)
-    assert mean_scores(scores).auc > least_auc
+    assert mean_auc(name, settings, clips, frames) > least_auc

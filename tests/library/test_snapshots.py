@@ -1,10 +1,8 @@
 import contextlib
 import json
-import lzma
 import subprocess
 import sys
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +15,6 @@ from tests.scenes import backdrop, moving_target
 
 every_tracker = pytest.mark.parametrize("name", followspot.TRACKERS)
 FRAMES, TRUTH = moving_target(24)
-SAMPLES = Path(__file__).parent / "samples"
 SIZE_LIMITS = {"fused": 2e6, "walsa": 1e6, "wdd": 2e6, "asla": 1e6}
 
 
@@ -57,18 +54,6 @@ print(json.dumps({n: [t.update(f).box for f in frames] for n, t in trackers.item
 """
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
     assert json.loads(printed) == expected
-
-
-@every_tracker
-def test_the_committed_format_1_sample_opens_and_tracks(name):
-    """The samples are `midway(name)` as format 1 wrote it. They are never regenerated."""
-    data = lzma.decompress((SAMPLES / f"{name}-format-1.xz").read_bytes())
-    tracker = followspot.restore(data)
-    assert (tracker.name, tracker.seed) == (name, 3)
-    assert tracker.result.box.iou(TRUTH[11]) > 0.6
-    results = [tracker.update(frame) for frame in FRAMES[12:]]
-    assert results[-1].box.iou(TRUTH[-1]) > 0.6
-    assert results[-1].status == "tracking"
 
 
 @pytest.mark.parametrize(

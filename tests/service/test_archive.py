@@ -1,6 +1,7 @@
 """The stored form of a session, which an import brings from outside."""
 
 import json
+import lzma
 import struct
 import zlib
 from functools import cache
@@ -10,11 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from followspot import SnapshotError
+from followspot import Box, SnapshotError
 from followspot_protocol import ProtocolError
 from followspot_service.sessions import archive
+from tests.scenes import backdrop
 from tests.service.offline import change, finish, new_session, surroundings, take
-from tests.service.wire import BOX, FRAMES, boxes_of, library_boxes, raw
+from tests.service.wire import BOX, BOXES, FRAMES, boxes_of, library_boxes, raw
 
 SAMPLE = Path(__file__).parent / "samples" / "format-1.session"
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -40,6 +42,19 @@ def test_a_format_1_sample_keeps_opening():
     assert (replies[0]["frame"], replies[0]["targets"][1]["label"]) == (1, "café")
     assert boxes_of(replies, 0) == library_boxes(FRAMES[:3], seed=7)
     assert boxes_of(replies, 1) == library_boxes(FRAMES[:3], tracker="asla", seed=7)
+
+
+def test_a_format_1_sample_saved_while_lost_finds_its_target():
+    """Six of `FRAMES`, then two seconds without the target."""
+    data = lzma.decompress(SAMPLE.with_name("format-1-lost.session.xz").read_bytes())
+    session = load(archive.dump(finish(archive.load(data, surroundings()))))
+    reply = take(session, raw(backdrop(), timestamp_s=2.33))
+    (target,) = reply["targets"]
+    assert (reply["frame"], target["label"], target["status"]) == (9, "gone", "lost")
+    for index, frame in enumerate(FRAMES[8:]):
+        (target,) = take(session, raw(frame, timestamp_s=2.36 + index / 30))["targets"]
+    assert target["status"] == "tracking"
+    assert BOXES[-1].iou(Box(*target["box"])) > 0.6
 
 
 def test_a_later_format_asks_for_an_upgrade():

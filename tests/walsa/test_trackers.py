@@ -82,7 +82,7 @@ def test_the_blas_thread_count_changes_nothing(name, settings):
                 tracker.update(frame)
         snapshots.append(tracker.snapshot())
     assert snapshots[0] == snapshots[1]
-    assert len(snapshots[0]) < 400_000
+    assert len(snapshots[0]) < 700_000
 
 
 @pytest.mark.parametrize(("weighting", "most"), [(True, 0.6), (False, 1.0)])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from followspot.state import within
+from followspot.state import stored, within
 
 NOMINAL_INTERVAL_S = 1 / 30
 MAX_STEPS = 30.0
@@ -40,11 +40,13 @@ class _Pace(NamedTuple):
 
 @dataclass
 class Clock:
-    frames_seen: int = within(0, 2**62, default=0)
-    has_timestamp: bool = False
-    timestamp_s: float = 0.0
-    recent_intervals_s: np.ndarray = within(0, 2e15, default_factory=lambda: np.zeros(9))
-    interval_count: int = within(0, 2**62, default=0)
+    frames_seen: int = within("frames_seen", 0, 2**62, default=0)
+    has_timestamp: bool = stored("has_timestamp", default=False)
+    timestamp_s: float = stored("timestamp_s", default=0.0)
+    recent_intervals_s: np.ndarray = within(
+        "recent_intervals_s", 0, 2e15, default_factory=lambda: np.zeros(9)
+    )
+    interval_count: int = within("interval_count", 0, 2**62, default=0)
 
     @property
     def step_s(self) -> float:

@@ -25,8 +25,8 @@ _ROUNDER = 1.5 * 2**22
 class Levels:
     """The range of 16-bit values that is spread over 8 bits; a span of 0 is not yet known."""
 
-    middle: float = within(0, 65535, default=0.0)
-    span: float = within(0, 1e6, default=0.0)
+    middle: float = within("middle", 0, 65535, default=0.0)
+    span: float = within("span", 0, 1e6, default=0.0)
 
     def adapt(self, samples: np.ndarray, target_in_view: bool) -> None:
         """Follow the values around the target. Percentiles leave out dead and hot pixels."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from followspot.clock import Tick
 from followspot.result import Status
-from followspot.state import within
+from followspot.state import stored, within
 
 KEEP_SCORE = 0.3
 REGAIN_SCORE = 0.7
@@ -21,9 +21,9 @@ def probability(log_odds: float) -> float:
 class Presence:
     """Doubt is cheap and a wrong adoption is not, so regaining takes more than keeping."""
 
-    score: float = within(0, 1, default=1.0)
-    tracking: bool = True
-    unseen_s: float = within(0, 1e9, default=0.0)
+    score: float = within("score", 0, 1, default=1.0)
+    tracking: bool = stored("tracking", default=True)
+    unseen_s: float = within("unseen_s", 0, 1e9, default=0.0)
 
     def judge(self, score: float, tick: Tick) -> bool:
         """Take this frame's chance that the box is on the target; say whether it is tracked."""

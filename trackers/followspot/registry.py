@@ -59,7 +59,7 @@ def restore(data: bytes, *, weights: Folder | None = None) -> Tracker:
         tracker.use_weights(weights)
         if tracker.weights_sha256 != identity.weights_sha256:
             raise WeightsError("the snapshot was made with other model weights than these")
-    tracker.load(arrays)
+    tracker.load(identity.state_version, arrays)
     return tracker
 
 

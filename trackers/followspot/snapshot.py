@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError
 
 from followspot.errors import SnapshotError
+from followspot.state import Arrays
+from followspot.upgrades import UPGRADES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_SNAPSHOT_BYTES = 32 * 2**20
+MODEL_PREFIX = "model."
+"""Of the keys of a tracker's own state. All other arrays are the envelope."""
 
 _SIGNATURE = b"FSPT"
 _PREFIX = struct.Struct("<4sII")
@@ -28,6 +32,7 @@ class Identity(BaseModel):
     seed: int
     settings: dict[str, Any]
     weights_sha256: str | None
+    state_version: int = Field(default=1, ge=1)  # format 1 names none
 
 
 def pack(identity: Identity, arrays: dict[str, np.ndarray]) -> bytes:
@@ -37,6 +42,7 @@ def pack(identity: Identity, arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[Identity, dict[str, np.ndarray]]:
+    """The envelope comes in the present format, and the tracker's own state as it was stored."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise SnapshotError(f"a snapshot is bytes, not {type(data).__name__}")
     if len(data) > MAX_SNAPSHOT_BYTES:
@@ -44,16 +50,26 @@ def unpack(data: bytes) -> tuple[Identity, dict[str, np.ndarray]]:
     if len(data) < _PREFIX.size or data[:4] != _SIGNATURE:
         raise SnapshotError("this is not a followspot snapshot")
     _, version, checksum = _PREFIX.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if version != FORMAT_VERSION and version not in UPGRADES:
         raise SnapshotError(
-            f"the snapshot has format {version} and this release reads format {FORMAT_VERSION}: "
-            "upgrade followspot"
+            f"the snapshot has format {version} and this release reads formats "
+            f"1 to {FORMAT_VERSION}: upgrade followspot"
         )
     body = bytes(data[_PREFIX.size :])
     if zlib.crc32(body) != checksum:
         raise SnapshotError("the snapshot is damaged or cut short")
     try:
         arrays = safetensors.numpy.load(body)
-        return Identity.model_validate_json(arrays.pop(_IDENTITY_KEY).tobytes()), arrays
+        identity = Identity.model_validate_json(arrays.pop(_IDENTITY_KEY).tobytes())
     except (SafetensorError, ValidationError, KeyError, TypeError, ValueError) as error:
         raise SnapshotError("the snapshot's contents are malformed") from error
+    envelope, own = split(arrays)
+    for earlier in range(version, FORMAT_VERSION):
+        envelope = UPGRADES[earlier](envelope)
+    return identity, {**envelope, **own}
+
+
+def split(arrays: Arrays) -> tuple[Arrays, Arrays]:
+    """The envelope, and the tracker's own state."""
+    own = {key: array for key, array in arrays.items() if key.startswith(MODEL_PREFIX)}
+    return {key: array for key, array in arrays.items() if key not in own}, own

@@ -1,9 +1,7 @@
 """The contract that every tracker keeps, and the work that they all share."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from os import PathLike
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
@@ -11,20 +9,23 @@ import numpy as np
 
 from followspot import snapshot, state
 from followspot.box import Box, BoxFormat, check_box
-from followspot.clock import Clock, Tick
+from followspot.clock import Tick
 from followspot.errors import SettingsError
-from followspot.frame import MAX_SIDE_PX, Frame
-from followspot.picture import Levels, Picture
-from followspot.presence import Presence
+from followspot.frame import Frame
+from followspot.gallery import View
+from followspot.picture import Picture
 from followspot.result import Region, Result, Status
 from followspot.settings import Settings
-from followspot.state import derived, within
-from followspot.velocity import Velocity
+from followspot.state import Arrays
+from followspot.track import Track
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 ModelT = TypeVar("ModelT")
 
 MAX_SEED = 2**63 - 1
+# After a longer gap, a predicted box is too likely to be on something else.
+_MAX_RESTART_STEPS = 2.0
+_NO_TARGET = "the tracker has no target yet: call init(frame, box) first"
 
 
 class Insight(NamedTuple):
@@ -40,30 +41,6 @@ class Insight(NamedTuple):
     patch_weights: np.ndarray
 
 
-@dataclass
-class Track(Generic[ModelT]):
-    """All that a tracker remembers. Boxes are in the first frame's pixels."""
-
-    model: ModelT
-    box: Box = field(default_factory=lambda: Box(0.0, 0.0, 1.0, 1.0))
-    first_size_wh: np.ndarray = within(1, MAX_SIDE_PX, default_factory=lambda: np.ones(2, np.int64))
-    last_size_wh: np.ndarray = within(1, MAX_SIDE_PX, default_factory=lambda: np.ones(2, np.int64))
-    velocity: Velocity = derived(default_factory=Velocity)
-    velocity_xy: np.ndarray = field(default_factory=lambda: np.zeros(2))
-    """`velocity` in pixels a second, as results and snapshots give it."""
-    clock: Clock = field(default_factory=Clock)
-    presence: Presence = field(default_factory=Presence)
-    levels: Levels = field(default_factory=Levels)
-
-    def inherit_motion(self, old: "Track") -> None:
-        """A box within its own size of the old one is taken for the same object."""
-        factors_xy = self.first_size_wh / old.first_size_wh
-        old_box = old.box.rescaled(*factors_xy)
-        if math.dist(old_box.center_xy, self.box.center_xy) <= self.box.mean_side:
-            self.clock = old.clock.at_same_pace()
-            self.velocity.set(old.velocity.per_step_xy * factors_xy)
-
-
 class Tracker(ABC, Generic[SettingsT, ModelT]):
     """Follows one object. Use `followspot.create`; call it from one thread at a time.
 
@@ -72,6 +49,8 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
+    state_version: ClassVar[int]
+    """Raise it whenever the keys, shapes or meaning of the model's stored fields change."""
     weights_sha256: str | None = None
     """The hash of the learned model in use, if any."""
 
@@ -80,7 +59,8 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
             raise SettingsError(f"seed must be a whole number from 0 to {MAX_SEED}")
         self.settings = settings
         self.seed = int(seed)
-        self._track: Track[ModelT] | None = None
+        self._track: Track | None = None
+        self._model: ModelT | None = None
 
     def init(
         self,
@@ -100,15 +80,14 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         first_box = check_box(box, box_format, frame.size_wh)
         assert first_box is not None
-        size_wh = np.array(frame.size_wh, np.int64)
-        track = Track(self._blank_model(), first_box, size_wh, size_wh.copy())
+        track = Track.starting(first_box, frame.size_wh)
         if corrects and corrects._track:
             track.inherit_motion(corrects._track)
         track.clock.advance(frame.timestamp_s)
-        track.velocity_xy = track.velocity.per_second_xy(track.clock.step_s)
         picture = Picture(frame, frame.size_wh, track.levels)
         picture.adapt_levels(first_box, target_in_view=True)
-        self._track = track
+        track.gallery.add(picture, first_box, track.clock.frames_seen)
+        self._track, self._model = track, self._blank_model()
         self._start(picture, first_box)
         return self.result
 
@@ -116,17 +95,19 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         """Find the object in the next frame."""
         track = self.track
         frame = frame if isinstance(frame, Frame) else Frame(frame)
-        picture = Picture(frame, tuple(track.first_size_wh.tolist()), track.levels)
+        picture = Picture(frame, track.size_wh, track.levels)
         tick = track.clock.advance(frame.timestamp_s, frame.skipped_before)
         track.velocity.scale(tick.step_growth)
         was_tracking = track.presence.tracking
         picture.adapt_levels(track.box, was_tracking)
-        box = self._advance(picture, tick).confined(picture.size_wh)
+        advance = self._advance if track.has_model else self._advance_without_model
+        box = advance(picture, tick).confined(picture.size_wh)
         if track.presence.status is Status.LOST:
             track.velocity.scale(0)
         elif was_tracking and track.presence.tracking:
             track.velocity.observe(track.box, box, tick)
-        track.velocity_xy = track.velocity.per_second_xy(track.clock.step_s)
+        if track.presence.tracking:
+            track.gallery.offer(picture, box, track.presence.score, track.clock.frames_seen)
         track.box = box
         track.last_size_wh[:] = frame.size_wh
         return self.result
@@ -135,13 +116,14 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
     def result(self) -> Result:
         """The answer for the latest frame."""
         track = self.track
-        first_w, first_h = track.first_size_wh.tolist()
+        first_w, first_h = track.size_wh
         width, height = track.last_size_wh.tolist()
         factor_x, factor_y = width / first_w, height / first_h
-        area, scale = self._search_area()
+        whole = Box(0, 0, first_w, first_h)
+        area, scale = self._search_area() if track.has_model else (whole, 1.0)
         if not track.presence.tracking:
-            area = Box(0, 0, first_w, first_h)
-        velocity_x, velocity_y = track.velocity_xy.tolist()
+            area = whole
+        velocity_x, velocity_y = track.velocity.per_second_xy(track.clock.step_s).tolist()
         return Result(
             track.box.rescaled(factor_x, factor_y),
             track.presence.score,
@@ -159,36 +141,96 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
             seed=self.seed,
             settings=self.settings.model_dump(mode="json"),
             weights_sha256=self.weights_sha256,
+            state_version=self.state_version,
         )
-        return snapshot.pack(identity, state.flatten(self.track))
+        own = state.flatten(self.model, snapshot.MODEL_PREFIX)
+        return snapshot.pack(identity, state.flatten(self.track) | own)
 
     def use_weights(self, folder: str | PathLike[str]) -> None:
         """Called before `init`. A tracker with no learned part has nothing to load."""
 
-    def load(self, arrays: dict[str, np.ndarray]) -> None:
+    def load(self, state_version: int, arrays: Arrays) -> None:
         """Take over a snapshot's state, which is not trusted."""
-        track = Track(self._blank_model())
-        state.fill(track, arrays)
-        track.velocity.set(track.velocity_xy * track.clock.step_s)
-        self._track = track
-        self._restored()
+        envelope, own = snapshot.split(arrays)
+        track = Track()
+        state.fill(track, envelope)
+        track.gallery.views(track.size_wh)  # refuses a bad one now, and not in a later release
+        self._track, self._model = track, self._blank_model()
+        if track.has_model and self._take_over(state_version, own):
+            self._restored()
+        else:
+            self._rebuild()
 
     @property
-    def track(self) -> Track[ModelT]:
+    def track(self) -> Track:
         if self._track is None:
-            raise ValueError("the tracker has no target yet: call init(frame, box) first")
+            raise ValueError(_NO_TARGET)
         return self._track
 
     @property
     def model(self) -> ModelT:
-        return self.track.model
+        if self._model is None:
+            raise ValueError(_NO_TARGET)
+        return self._model
+
+    def _take_over(self, version: int, own: Arrays) -> bool:
+        if version == self.state_version:
+            state.fill(self.model, own, snapshot.MODEL_PREFIX)
+            return True
+        return version < self.state_version and self._migrate(version, own)
+
+    def _rebuild(self) -> None:
+        """Learn the target afresh from the gallery."""
+        track, self._model = self.track, self._blank_model()
+        views = track.gallery.views(track.size_wh)
+        track.has_model = bool(views)
+        if not views:
+            self._restored()
+            return
+        first, *verified = views
+        self._track = Track.starting(first.box, track.size_wh)
+        self._track.clock.advance(None)
+        self._start(*first)
+        self._track = track
+        self._resume(verified)
+
+    def _advance_without_model(self, picture: Picture, tick: Tick) -> Box:
+        """Only the frame right after a tracked one can show what the target looks like."""
+        track = self.track
+        if not track.presence.tracking or tick.steps > _MAX_RESTART_STEPS:
+            track.presence.judge(0.0, tick)
+            return track.box
+        box = track.velocity.predict(track.box, tick.steps).confined(picture.size_wh)
+        track.gallery.add(picture, box, track.clock.frames_seen)
+        track.has_model = True
+        self._start(picture, box)
+        return box
 
     def _random(self) -> np.random.Generator:
         """This frame's random numbers. Seeding by frame leaves no generator to store."""
         return np.random.default_rng((self.seed, self.track.clock.frames_seen))
 
     def _restored(self) -> None:
-        """Rebuild the model's derived fields; raise `SnapshotError` if it is inconsistent."""
+        """Rebuild the model's derived fields; raise `SnapshotError` if it is inconsistent.
+
+        The model is still blank if there was nothing to learn it from.
+        """
+
+    def _migrate(self, version: int, arrays: Arrays) -> bool:
+        """Fill the blank model from an older state, and say whether it is now complete.
+
+        The envelope is already in `track`. `arrays` keep their `model.` prefix and are not
+        trusted: take them through `state.read` or `state.fill`. On True, `_restored` follows.
+        On False the model is rebuilt from `track.gallery`, to which this may have added views.
+        """
+        return False
+
+    def _resume(self, verified: list[View]) -> None:
+        """End a rebuild, after `_start` on the first view.
+
+        Learn the later views, oldest first, of which there may be none. Then take the target's
+        place and status from `track`: it may be lost.
+        """
 
     @abstractmethod
     def inspect(self) -> Insight:

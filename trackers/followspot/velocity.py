@@ -10,8 +10,6 @@ from followspot.state import zeros
 
 _RETAINED_PER_STEP = 0.5
 _MAX_PX_PER_STEP = 1e6
-# Coarse enough to survive a snapshot, which holds pixels a second.
-_GRAIN_PX = 2.0**-20
 
 
 @dataclass
@@ -22,7 +20,7 @@ class Velocity:
     """
 
     per_step_xy: np.ndarray = zeros(
-        2, dtype=np.float64, low=-_MAX_PX_PER_STEP, high=_MAX_PX_PER_STEP
+        "per_step_xy", 2, dtype=np.float64, low=-_MAX_PX_PER_STEP, high=_MAX_PX_PER_STEP
     )
 
     def per_second_xy(self, step_s: float) -> np.ndarray:
@@ -47,6 +45,5 @@ class Velocity:
 
     def set(self, per_step_xy: np.ndarray) -> None:
         self.per_step_xy[:] = [
-            round(min(max(px, -_MAX_PX_PER_STEP), _MAX_PX_PER_STEP) / _GRAIN_PX) * _GRAIN_PX
-            for px in per_step_xy.tolist()
+            min(max(px, -_MAX_PX_PER_STEP), _MAX_PX_PER_STEP) for px in per_step_xy.tolist()
         ]

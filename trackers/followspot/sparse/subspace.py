@@ -26,10 +26,10 @@ class Subspace:
         weight: the number of samples seen, less what has been forgotten.
     """
 
-    basis: np.ndarray = within(-2, 2)
-    singular_values: np.ndarray = within(0, 1e6)
-    mean: np.ndarray = within(-1e3, 1e3)
-    weight: float = within(0, 1e15, default=0.0)
+    basis: np.ndarray = within("basis", -2, 2)
+    singular_values: np.ndarray = within("singular_values", 0, 1e6)
+    mean: np.ndarray = within("mean", -1e3, 1e3)
+    weight: float = within("weight", 0, 1e15, default=0.0)
 
     @classmethod
     def blank(cls, rank: int, length: int) -> Self:

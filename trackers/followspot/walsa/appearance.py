@@ -1,7 +1,7 @@
 """The target's appearance with its context: how boxes are scored, and how results are learned."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from followspot.box import Box
 from followspot.features.patches import FeatureMap, centred
 from followspot.picture import Picture
-from followspot.state import derived, within
+from followspot.state import derived, stored, within
 from followspot.walsa.descriptors import Features
 from followspot.walsa.memory import History, push, similarities, slot_to_discard
 from followspot.walsa.patch_model import CONTEXT_SPAN, PATCHES, TEMPLATES, PatchModel
@@ -36,14 +36,16 @@ class Appearance:
     lessons: the number of frames learned.
     """
 
-    patches: PatchModel
-    history: History
+    patches: PatchModel = stored("patches")
+    history: History = stored("history")
     settings: WalsaSettings = derived()
-    reference: np.ndarray = within(0, 1e3, default_factory=lambda: np.zeros(PATCHES, np.float32))
-    thumbnails: np.ndarray = field(
-        default_factory=lambda: np.zeros((TEMPLATES, *_THUMBNAIL_WH), np.uint8)
+    reference: np.ndarray = within(
+        "reference", 0, 1e3, default_factory=lambda: np.zeros(PATCHES, np.float32)
     )
-    lessons: int = within(0, 2**62, default=0)
+    thumbnails: np.ndarray = stored(
+        "thumbnails", default_factory=lambda: np.zeros((TEMPLATES, *_THUMBNAIL_WH), np.uint8)
+    )
+    lessons: int = within("lessons", 0, 2**62, default=0)
 
     @classmethod
     def blank(cls, settings: WalsaSettings, features: Features, l1_penalty: float | None) -> Self:

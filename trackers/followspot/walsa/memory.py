@@ -7,7 +7,7 @@ import numpy as np
 
 from followspot.sparse.products import inner_products
 from followspot.sparse.subspace import Subspace
-from followspot.state import within
+from followspot.state import stored, within
 from followspot.walsa.descriptors import FEATURE_LIMIT
 
 EIGENVECTORS = 20
@@ -19,9 +19,9 @@ _FORGETTING = 0.95
 class History:
     """The results so far: a subspace, and the batch that will join it next."""
 
-    subspace: Subspace
-    batch: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
-    count: int = within(0, 2**62, default=0)
+    subspace: Subspace = stored("subspace")
+    batch: np.ndarray = within("batch", -FEATURE_LIMIT, FEATURE_LIMIT)
+    count: int = within("count", 0, 2**62, default=0)
 
     @classmethod
     def blank(cls, length: int) -> Self:

@@ -61,8 +61,8 @@ class PatchModel:
         l1_penalty: ASLA's λ in eq. 1; None codes on the simplex.
     """
 
-    templates: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
-    background: np.ndarray = within(-FEATURE_LIMIT, FEATURE_LIMIT)
+    templates: np.ndarray = within("templates", -FEATURE_LIMIT, FEATURE_LIMIT)
+    background: np.ndarray = within("background", -FEATURE_LIMIT, FEATURE_LIMIT)
     features: Features = derived(default="gradients")
     l1_penalty: float | None = derived(default=None)
     _atoms: np.ndarray = derived(default_factory=lambda: np.empty(0))

@@ -55,12 +55,12 @@ class Screen:
         power: the windows' running power at each frequency, which sets the step there.
     """
 
-    span_wh: np.ndarray = within(*_SPAN_RANGE, default_factory=lambda: np.full(2, 3.0))
+    span_wh: np.ndarray = within("span_wh", *_SPAN_RANGE, default_factory=lambda: np.full(2, 3.0))
     template: np.ndarray = within(
-        0, 1e6, default_factory=lambda: np.zeros(_SPECTRUM_SHAPE, np.complex64)
+        "template", 0, 1e6, default_factory=lambda: np.zeros(_SPECTRUM_SHAPE, np.complex64)
     )
     power: np.ndarray = within(
-        0, 1e15, default_factory=lambda: np.zeros(_SPECTRUM_SHAPE[:2], np.float32)
+        "power", 0, 1e15, default_factory=lambda: np.zeros(_SPECTRUM_SHAPE[:2], np.float32)
     )
     _support: np.ndarray = derived(default_factory=lambda: np.empty(0))
     _wanted: np.ndarray = derived(default_factory=lambda: np.empty(0))

@@ -1,7 +1,7 @@
 """The two ways of choosing which boxes the appearance model rates."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from followspot.box import Box
 from followspot.features.patches import FeatureMap, centred
 from followspot.picture import Picture
-from followspot.state import derived, within
+from followspot.state import derived, stored, within
 from followspot.walsa import particles
 from followspot.walsa.appearance import Appearance
 from followspot.walsa.descriptors import Features, gradient_map, intensity_map
@@ -91,7 +91,7 @@ class ExhaustiveSearch(Search):
 
     features: ClassVar[Features] = "intensity"
     settings: WalsaSettings = derived()
-    span: float = within(1, _PLAIN_SPAN, default=1.0)
+    span: float = within("span", 1, _PLAIN_SPAN, default=1.0)
 
     def area(self, box: Box) -> tuple[Box, tuple[int, int]]:
         return self._area(box, self.settings.position_sigma_px)
@@ -160,12 +160,12 @@ class ScreenedSearch(Search):
 
     features: ClassVar[Features] = "gradients"
     settings: WalsaSettings = derived()
-    screen: Screen = field(default_factory=Screen)
-    step_xy: np.ndarray = within(-1e7, 1e7, default_factory=lambda: np.zeros(2))
-    growth: float = within(-0.1, 0.1, default=0.0)
-    usual: np.ndarray = within(1e-4, 1e3, default_factory=lambda: np.ones(2))
-    first_aspect: float = within(1e-6, 1e6, default=1.0)
-    accepted: int = within(0, 2**62, default=0)
+    screen: Screen = stored("screen", default_factory=Screen)
+    step_xy: np.ndarray = within("step_xy", -1e7, 1e7, default_factory=lambda: np.zeros(2))
+    growth: float = within("growth", -0.1, 0.1, default=0.0)
+    usual: np.ndarray = within("usual", 1e-4, 1e3, default_factory=lambda: np.ones(2))
+    first_aspect: float = within("first_aspect", 1e-6, 1e6, default=1.0)
+    accepted: int = within("accepted", 0, 2**62, default=0)
 
     def area(self, box: Box) -> tuple[Box, tuple[int, int]]:
         return self.screen.window(box), _WINDOW_WH

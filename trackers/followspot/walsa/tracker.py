@@ -8,10 +8,11 @@ import numpy as np
 
 from followspot.box import Box
 from followspot.clock import Tick
+from followspot.gallery import View
 from followspot.picture import Picture
 from followspot.presence import probability
 from followspot.result import Status
-from followspot.state import within
+from followspot.state import stored, within
 from followspot.tracker import Insight, Tracker
 from followspot.walsa.appearance import Appearance
 from followspot.walsa.search import ExhaustiveSearch, ScreenedSearch, Search, Sighting
@@ -26,16 +27,17 @@ _REACH_WINDOWS_PER_S = 1.5
 
 @dataclass
 class Model:
-    appearance: Appearance
-    search: Search
+    appearance: Appearance = stored("appearance")
+    search: Search = stored("search")
     patch_weights: np.ndarray = within(
-        0, 1, default_factory=lambda: np.full((3, 3), 1 / 9, np.float32)
+        "patch_weights", 0, 1, default_factory=lambda: np.full((3, 3), 1 / 9, np.float32)
     )
 
 
 class PatchTracker(Tracker[SettingsT, Model]):
     """A particle filter over the patch model: the one code path of WALSA and ASLA."""
 
+    state_version = 1
     l1_penalty: ClassVar[float | None] = None
     """λ of eq. 1; None codes on the simplex."""
 
@@ -58,6 +60,13 @@ class PatchTracker(Tracker[SettingsT, Model]):
     def _start(self, picture: Picture, box: Box) -> None:
         features = self.model.search.start(picture, box)
         self.model.appearance.learn(picture, features, box, self._random())
+
+    def _resume(self, verified: list[View]) -> None:
+        search, appearance, random = self.model.search, self.model.appearance, self._random()
+        for picture, box in verified:
+            seen = search.look(picture, box, appearance, 1.0, random)._replace(box=box)
+            search.accept(seen, None, 1.0)
+            appearance.learn(picture, seen.features, box, random)
 
     def _search_area(self) -> tuple[Box, float]:
         search = self.model.search

@@ -13,7 +13,7 @@ from followspot.features.boxes import (
     PooledHaar,
     RectangleHaar,
 )
-from followspot.state import derived, within
+from followspot.state import derived, stored, within
 from followspot.wdd.dictionary import Dictionary
 from followspot.wdd.screen import Screen
 from followspot.wdd.settings import WddSettings
@@ -41,8 +41,10 @@ _WHOLE_BOX_COLOUR = Calibration(9.4, 0.89, 5.4)
 class NoiseHistory:
     """The set U of eq. 3, bounded to the latest frames."""
 
-    energies: np.ndarray = within(0, 1e15, default_factory=lambda: np.zeros(_NOISE_FRAMES))
-    count: int = within(0, 2**62, default=0)
+    energies: np.ndarray = within(
+        "energies", 0, 1e15, default_factory=lambda: np.zeros(_NOISE_FRAMES)
+    )
+    count: int = within("count", 0, 2**62, default=0)
 
     def add(self, energy: float) -> None:
         self.energies[self.count % _NOISE_FRAMES] = energy
@@ -73,17 +75,17 @@ class Cue:
     usual_likeness: the running mean of 1 − target error, over tracked frames.
     """
 
-    dictionary: Dictionary
-    screen: Screen | None
-    noise: NoiseHistory
+    dictionary: Dictionary = stored("dictionary")
+    screen: Screen | None = stored("screen")
+    noise: NoiseHistory = stored("noise")
     feature: BoxFeature = derived()
     calibration: Calibration = derived()
-    positives: np.ndarray = within(-1.001, 1.001)
-    negatives: np.ndarray = within(-1.001, 1.001)
-    distances: np.ndarray = within(0, 1e6)
-    updates: int = within(0, 2**62, default=0)
-    sweeps_due: int = within(0, 20, default=0)
-    usual_likeness: float = within(_LEAST_LIKENESS, 1, default=0.85)
+    positives: np.ndarray = within("positives", -1.001, 1.001)
+    negatives: np.ndarray = within("negatives", -1.001, 1.001)
+    distances: np.ndarray = within("distances", 0, 1e6)
+    updates: int = within("updates", 0, 2**62, default=0)
+    sweeps_due: int = within("sweeps_due", 0, 20, default=0)
+    usual_likeness: float = within("usual_likeness", _LEAST_LIKENESS, 1, default=0.85)
 
     @classmethod
     def blank(cls, name: str, settings: WddSettings) -> Self:

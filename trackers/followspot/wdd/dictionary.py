@@ -69,8 +69,8 @@ class Dictionary:
         distances: for each atom, how far from the target's centre its samples were taken.
     """
 
-    stacked_atoms: np.ndarray = within(-1.001, 1.001)
-    distances: np.ndarray = within(0, 1e6)
+    stacked_atoms: np.ndarray = within("stacked_atoms", -1.001, 1.001)
+    distances: np.ndarray = within("distances", 0, 1e6)
     atom_classes: np.ndarray = derived()
     sparsity: int = derived()
     _gram_with_noise: np.ndarray = derived()

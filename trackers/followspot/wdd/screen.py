@@ -27,9 +27,9 @@ class Screen:
         slope: the solution, with the offset last.
     """
 
-    moments: np.ndarray = within(-2, 2)
-    first_moments: np.ndarray = within(-2, 2)
-    slope: np.ndarray = within(-1e3, 1e3)
+    moments: np.ndarray = within("moments", -2, 2)
+    first_moments: np.ndarray = within("first_moments", -2, 2)
+    slope: np.ndarray = within("slope", -1e3, 1e3)
 
     @classmethod
     def blank(cls, size: int) -> Self:

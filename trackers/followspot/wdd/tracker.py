@@ -6,10 +6,11 @@ import numpy as np
 
 from followspot.box import Box
 from followspot.clock import Tick
+from followspot.gallery import View
 from followspot.picture import Picture
 from followspot.presence import probability
 from followspot.result import Status
-from followspot.state import within
+from followspot.state import stored, within
 from followspot.tracker import Insight, Tracker
 from followspot.wdd import sampling
 from followspot.wdd.cue import Cue
@@ -36,16 +37,17 @@ class WddModel:
     in_colour: whether the colour features were learned from colour video.
     """
 
-    cues: list[Cue]
-    templates: np.ndarray
-    step_xy: np.ndarray = within(-1e6, 1e6, default_factory=lambda: np.zeros(2))
-    frames_since_update: int = within(0, 2**62, default=0)
-    in_colour: bool = True
+    cues: list[Cue] = stored("cues")
+    templates: np.ndarray = stored("templates")
+    step_xy: np.ndarray = within("step_xy", -1e6, 1e6, default_factory=lambda: np.zeros(2))
+    frames_since_update: int = within("frames_since_update", 0, 2**62, default=0)
+    in_colour: bool = stored("in_colour", default=True)
 
 
 class WddTracker(Tracker[WddSettings, WddModel]):
     name = "wdd"
     settings_type = WddSettings
+    state_version = 1
 
     def inspect(self) -> Insight:
         filled = self.model.cues[0].updates
@@ -64,6 +66,13 @@ class WddTracker(Tracker[WddSettings, WddModel]):
         for cue in self.model.cues:
             for _ in range(cue.sweeps_due and max(cue.sweeps_due, _FIRST_SWEEPS)):
                 cue.sweep()
+
+    def _resume(self, verified: list[View]) -> None:
+        model, random = self.model, self._random()
+        for picture, box in verified:
+            if self.settings.updates and picture.has_colour == model.in_colour:
+                self._learn(picture, box, random)
+        model.step_xy[:] = self.track.velocity.per_step_xy
 
     def _search_area(self) -> tuple[Box, float]:
         settings, box = self.settings, self._prediction(steps=1)

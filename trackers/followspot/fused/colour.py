@@ -66,9 +66,13 @@ class ColourModel:
         likelihood: for each bin, the chance that such a pixel is the target's.
     """
 
-    counts: np.ndarray = within(0, 2, default_factory=lambda: np.zeros((2, BINS), np.float32))
-    first: np.ndarray = within(0, 2, default_factory=lambda: np.zeros(BINS, np.float32))
-    likelihood: np.ndarray = within(0, 1, default_factory=lambda: np.zeros(BINS, np.float32))
+    counts: np.ndarray = within(
+        "counts", 0, 2, default_factory=lambda: np.zeros((2, BINS), np.float32)
+    )
+    first: np.ndarray = within("first", 0, 2, default_factory=lambda: np.zeros(BINS, np.float32))
+    likelihood: np.ndarray = within(
+        "likelihood", 0, 1, default_factory=lambda: np.zeros(BINS, np.float32)
+    )
 
     def start(self, counts: np.ndarray) -> None:
         self.first = counts[0].copy()

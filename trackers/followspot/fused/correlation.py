@@ -33,10 +33,18 @@ class CorrelationFilter:
         padded_weights: the eager weights, then the trusted ones, in the top-left corner.
     """
 
-    target_cells_wh: np.ndarray = within(4, 21, default_factory=lambda: np.full(2, 10.0))
-    covariance: np.ndarray = zeros(CHANNELS, CHANNELS, FREQUENCIES, low=-1e7, high=1e7)
-    label_correlation: np.ndarray = zeros(CHANNELS, 2, FREQUENCIES, low=-1e5, high=1e5)
-    padded_weights: np.ndarray = zeros(2, CHANNELS, _MAX_SUPPORT, _MAX_SUPPORT, low=-1e3, high=1e3)
+    target_cells_wh: np.ndarray = within(
+        "target_cells_wh", 4, 21, default_factory=lambda: np.full(2, 10.0)
+    )
+    covariance: np.ndarray = zeros(
+        "covariance", CHANNELS, CHANNELS, FREQUENCIES, low=-1e7, high=1e7
+    )
+    label_correlation: np.ndarray = zeros(
+        "label_correlation", CHANNELS, 2, FREQUENCIES, low=-1e5, high=1e5
+    )
+    padded_weights: np.ndarray = zeros(
+        "padded_weights", 2, CHANNELS, _MAX_SUPPORT, _MAX_SUPPORT, low=-1e3, high=1e3
+    )
     _penalty: np.ndarray = derived(init=False)
     _spectra: list[np.ndarray] = derived(init=False)
 

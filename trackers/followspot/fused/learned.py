@@ -62,10 +62,10 @@ class LearnedProposer:
     """
 
     network: Network = derived()
-    template: np.ndarray = within(-1e6, 1e6)
-    first_correction: np.ndarray = zeros(4, dtype=np.float64, low=-1, high=1)
-    novelty: float = within(0, 10, default=0.1)
-    frames_waited: int = within(0, 2**62, default=0)
+    template: np.ndarray = within("template", -1e6, 1e6)
+    first_correction: np.ndarray = zeros("first_correction", 4, dtype=np.float64, low=-1, high=1)
+    novelty: float = within("novelty", 0, 10, default=0.1)
+    frames_waited: int = within("frames_waited", 0, 2**62, default=0)
 
     @classmethod
     def blank(cls, network: Network) -> Self:

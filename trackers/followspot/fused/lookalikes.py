@@ -22,11 +22,15 @@ class Lookalikes:
         unvisited_steps: the time since each was last looked for.
     """
 
-    places_xy: np.ndarray = zeros(_SLOTS, 2, dtype=np.float64)
-    velocities_xy: np.ndarray = zeros(_SLOTS, 2, dtype=np.float64)
-    credit: np.ndarray = within(0, _PATIENCE, default_factory=lambda: np.zeros(_SLOTS))
-    unseen_steps: np.ndarray = within(0, 1e15, default_factory=lambda: np.zeros(_SLOTS))
-    unvisited_steps: np.ndarray = within(0, 1e15, default_factory=lambda: np.zeros(_SLOTS))
+    places_xy: np.ndarray = zeros("places_xy", _SLOTS, 2, dtype=np.float64)
+    velocities_xy: np.ndarray = zeros("velocities_xy", _SLOTS, 2, dtype=np.float64)
+    credit: np.ndarray = within("credit", 0, _PATIENCE, default_factory=lambda: np.zeros(_SLOTS))
+    unseen_steps: np.ndarray = within(
+        "unseen_steps", 0, 1e15, default_factory=lambda: np.zeros(_SLOTS)
+    )
+    unvisited_steps: np.ndarray = within(
+        "unvisited_steps", 0, 1e15, default_factory=lambda: np.zeros(_SLOTS)
+    )
 
     def drift(self, steps: float) -> None:
         self.places_xy += self.velocities_xy * steps * (self.unseen_steps < 15)[:, None]

@@ -1,6 +1,6 @@
 """All that `fused` remembers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from followspot.fused.proposer import FilterProposer
 from followspot.fused.shape import Shape
 from followspot.fused.sweep import Sweep
 from followspot.fused.verifier import Evidence, Verifier
-from followspot.state import within, zeros
+from followspot.state import stored, within, zeros
 
 
 @dataclass
@@ -23,10 +23,10 @@ class Hypothesis:
         support: the running mean of its trusted match, as a share of the usual one.
     """
 
-    center_xy: np.ndarray = zeros(2, dtype=np.float64, low=-1e6, high=1e6)
-    size_wh: np.ndarray = within(1, 1e6, default_factory=lambda: np.ones(2))
-    angle_rad: float = within(-100, 100, default=0.0)
-    support: float = within(0, 2, default=0.0)
+    center_xy: np.ndarray = zeros("center_xy", 2, dtype=np.float64, low=-1e6, high=1e6)
+    size_wh: np.ndarray = within("size_wh", 1, 1e6, default_factory=lambda: np.ones(2))
+    angle_rad: float = within("angle_rad", -100, 100, default=0.0)
+    support: float = within("support", 0, 2, default=0.0)
 
     @property
     def pose(self) -> Pose:
@@ -58,23 +58,23 @@ class Model:
         last_evidence: reused for a few frames while the filter is sure.
     """
 
-    learned: LearnedProposer | None
-    proposer: FilterProposer = field(default_factory=FilterProposer)
-    shape: Shape = field(default_factory=Shape)
-    outline: Outline = field(default_factory=Outline)
-    verifier: Verifier = field(default_factory=Verifier)
-    sweep: Sweep = field(default_factory=Sweep)
-    lookalikes: Lookalikes = field(default_factory=Lookalikes)
-    target: Hypothesis = field(default_factory=Hypothesis)
-    lead: Hypothesis = field(default_factory=Hypothesis)
-    trusted: Hypothesis = field(default_factory=Hypothesis)
-    velocity_xy: np.ndarray = zeros(2, dtype=np.float64, low=-1e6, high=1e6)
-    correction: np.ndarray = zeros(4, dtype=np.float64, low=-1, high=1)
-    unseen_steps: float = within(0, 1e9, default=0.0)
-    unbroken: bool = True
-    confirmed: bool = True
-    health: float = within(0, 1, default=1.0)
-    volatility: float = within(0.1, 100, default=1.5)
-    suspect_frames: int = within(0, 2**62, default=0)
-    last_evidence: np.ndarray = zeros(len(Evidence._fields), dtype=np.float64)
-    has_colour: bool = True
+    learned: LearnedProposer | None = stored("learned")
+    proposer: FilterProposer = stored("proposer", default_factory=FilterProposer)
+    shape: Shape = stored("shape", default_factory=Shape)
+    outline: Outline = stored("outline", default_factory=Outline)
+    verifier: Verifier = stored("verifier", default_factory=Verifier)
+    sweep: Sweep = stored("sweep", default_factory=Sweep)
+    lookalikes: Lookalikes = stored("lookalikes", default_factory=Lookalikes)
+    target: Hypothesis = stored("target", default_factory=Hypothesis)
+    lead: Hypothesis = stored("lead", default_factory=Hypothesis)
+    trusted: Hypothesis = stored("trusted", default_factory=Hypothesis)
+    velocity_xy: np.ndarray = zeros("velocity_xy", 2, dtype=np.float64, low=-1e6, high=1e6)
+    correction: np.ndarray = zeros("correction", 4, dtype=np.float64, low=-1, high=1)
+    unseen_steps: float = within("unseen_steps", 0, 1e9, default=0.0)
+    unbroken: bool = stored("unbroken", default=True)
+    confirmed: bool = stored("confirmed", default=True)
+    health: float = within("health", 0, 1, default=1.0)
+    volatility: float = within("volatility", 0.1, 100, default=1.5)
+    suspect_frames: int = within("suspect_frames", 0, 2**62, default=0)
+    last_evidence: np.ndarray = zeros("last_evidence", len(Evidence._fields), dtype=np.float64)
+    has_colour: bool = stored("has_colour", default=True)

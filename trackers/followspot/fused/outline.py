@@ -13,7 +13,7 @@ from followspot.fused.fourier import GRID
 from followspot.fused.pose import Pose
 from followspot.fused.ramp import ramp
 from followspot.fused.view import View
-from followspot.state import within
+from followspot.state import stored, within
 
 _MARGIN = 18
 _RATE = 0.18
@@ -73,12 +73,14 @@ class Outline:
         steadiness: the running IoU of each blob with the one before.
     """
 
-    first_fit: float = within(0, 2, default=0.0)
-    first_correction: np.ndarray = within(-10, 10, default_factory=lambda: np.zeros(4))
-    last_box: Box = _UNIT_BOX
-    match: float = within(0, 1, default=0.65)
-    steadiness: float = within(0, 2, default=0.0)
-    purity: float = within(0, 2, default=0.0)
+    first_fit: float = within("first_fit", 0, 2, default=0.0)
+    first_correction: np.ndarray = within(
+        "first_correction", -10, 10, default_factory=lambda: np.zeros(4)
+    )
+    last_box: Box = stored("last_box", default=_UNIT_BOX)
+    match: float = within("match", 0, 1, default=0.65)
+    steadiness: float = within("steadiness", 0, 2, default=0.0)
+    purity: float = within("purity", 0, 2, default=0.0)
 
     def start(self, view: View) -> None:
         if blob := _find_blob(view, view.pose):

@@ -5,7 +5,7 @@ the colour model each exist twice: an eager copy, and a trusted one that moves o
 the verifier passes. The eager copy follows; the trusted one searches, and takes over after drift.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -20,7 +20,7 @@ from followspot.fused.pose import Pose
 from followspot.fused.ramp import ramp
 from followspot.fused.view import View, look, reach
 from followspot.picture import Picture
-from followspot.state import within
+from followspot.state import stored, within
 
 _TARGET_CELLS = 10.0
 _FILTER_RATE, _COLOUR_RATE = 0.06, 0.06
@@ -77,11 +77,11 @@ class Survey(NamedTuple):
 
 @dataclass
 class FilterProposer:
-    filter: CorrelationFilter = field(default_factory=CorrelationFilter)
-    colour: ColourModel = field(default_factory=ColourModel)
-    trusted_colour: ColourModel = field(default_factory=ColourModel)
-    frames_learned: int = within(0, 2**62, default=0)
-    staleness: float = within(0, 1, default=0.0)
+    filter: CorrelationFilter = stored("filter", default_factory=CorrelationFilter)
+    colour: ColourModel = stored("colour", default_factory=ColourModel)
+    trusted_colour: ColourModel = stored("trusted_colour", default_factory=ColourModel)
+    frames_learned: int = within("frames_learned", 0, 2**62, default=0)
+    staleness: float = within("staleness", 0, 1, default=0.0)
 
     def start(self, picture: Picture, pose: Pose) -> View:
         # Cells stay square up to an aspect of 4, and stretch beyond it.

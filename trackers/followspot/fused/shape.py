@@ -5,7 +5,7 @@ matches the past (Danelljan et al., 2014). Aspect and angle get a ladder each in
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -15,7 +15,7 @@ from followspot.features.gradients import CELL_PX, GRADIENT_CHANNELS, gradient_c
 from followspot.fused.pose import Pose
 from followspot.fused.ramp import ramp
 from followspot.picture import Picture
-from followspot.state import within, zeros
+from followspot.state import stored, within, zeros
 
 _RUNGS = 11
 _PATCH_CELLS = 8
@@ -95,9 +95,9 @@ def _cross_spectrum(template: np.ndarray, rungs: np.ndarray) -> np.ndarray:
 
 @dataclass
 class Ladder:
-    template: np.ndarray = zeros(_RUNGS, _FEATURES, low=-100, high=100)
-    first: np.ndarray = zeros(_RUNGS, _FEATURES, low=-100, high=100)
-    energy: np.ndarray = zeros(len(_FREQUENCIES), dtype=np.float64, low=0)
+    template: np.ndarray = zeros("template", _RUNGS, _FEATURES, low=-100, high=100)
+    first: np.ndarray = zeros("first", _RUNGS, _FEATURES, low=-100, high=100)
+    energy: np.ndarray = zeros("energy", len(_FREQUENCIES), dtype=np.float64, low=0)
 
     def measure(self, rungs: np.ndarray) -> float:
         """By how many rungs the target has moved."""
@@ -122,10 +122,10 @@ class Shape:
         due: each is measured when this reaches 1.
     """
 
-    ladders: list[Ladder] = field(default_factory=lambda: [Ladder() for _ in _STEPS])
-    first_size_wh: np.ndarray = within(1, 1e6, default_factory=lambda: np.ones(2))
-    activity: np.ndarray = within(0, 10, default_factory=lambda: np.full(3, 0.35))
-    due: np.ndarray = within(0, 1, default_factory=lambda: np.array((0, 0.5, 0)))
+    ladders: list[Ladder] = stored("ladders", default_factory=lambda: [Ladder() for _ in _STEPS])
+    first_size_wh: np.ndarray = within("first_size_wh", 1, 1e6, default_factory=lambda: np.ones(2))
+    activity: np.ndarray = within("activity", 0, 10, default_factory=lambda: np.full(3, 0.35))
+    due: np.ndarray = within("due", 0, 1, default_factory=lambda: np.array((0, 0.5, 0)))
 
     def start(self, picture: Picture, pose: Pose) -> None:
         source = _source(picture, pose)

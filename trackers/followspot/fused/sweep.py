@@ -27,7 +27,7 @@ class Sweep:
     """
 
     neglect: np.ndarray = within(
-        0, 1e6, default_factory=lambda: np.full((_ROWS, _COLUMNS), 30, np.float32)
+        "neglect", 0, 1e6, default_factory=lambda: np.full((_ROWS, _COLUMNS), 30, np.float32)
     )
 
     def promise(

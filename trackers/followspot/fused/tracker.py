@@ -16,6 +16,7 @@ from followspot.fused.pose import Pose
 from followspot.fused.search import search
 from followspot.fused.settings import FusedSettings
 from followspot.fused.view import VIEW_PX
+from followspot.gallery import View
 from followspot.picture import Picture
 from followspot.presence import probability
 from followspot.tracker import Insight, Tracker
@@ -33,6 +34,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
 
     name = "fused"
     settings_type = FusedSettings
+    state_version = 1
     _network: Network | None = None
 
     def use_weights(self, folder: str | PathLike[str]) -> None:
@@ -70,6 +72,14 @@ class FusedTracker(Tracker[FusedSettings, Model]):
             hypothesis.move(pose, picture.size_wh)
         model.has_colour = picture.has_colour
         model.last_evidence[:] = model.verifier.usual
+
+    def _resume(self, verified: list[View]) -> None:
+        model, track = self.model, self.track
+        for picture, box in verified:
+            model.shape.start(picture, Pose(*box.center_xy, box.w, box.h))
+        for hypothesis in (model.target, model.lead, model.trusted):
+            hypothesis.move(Pose(*track.box.center_xy, track.box.w, track.box.h), track.size_wh)
+        model.unseen_steps = track.presence.unseen_s / track.clock.step_s
 
     def _expected(self, steps: float) -> Pose:
         model = self.model

@@ -4,7 +4,7 @@ WALSA's patch model judges structure, and WDD's dictionary the layout of colours
 a small memory that keeps the first appearance and takes in only verified frames.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from followspot.fused.pose import Pose
 from followspot.fused.proposer import Proposal
 from followspot.fused.view import View
 from followspot.picture import Picture
-from followspot.state import within, zeros
+from followspot.state import stored, within, zeros
 from followspot.walsa.memory import similarities
 from followspot.walsa.patch_model import PatchModel
 from followspot.wdd.dictionary import Dictionary
@@ -80,17 +80,22 @@ class Verifier:
         latest_view: the features under the last checked pose.
     """
 
-    patches: PatchModel = field(default_factory=_blank_patches)
-    dictionary: Dictionary = field(
-        default_factory=lambda: Dictionary.blank(_LAYOUT.size, _TEMPLATES, 16, sparsity=3)
+    patches: PatchModel = stored("patches", default_factory=_blank_patches)
+    dictionary: Dictionary = stored(
+        "dictionary",
+        default_factory=lambda: Dictionary.blank(_LAYOUT.size, _TEMPLATES, 16, sparsity=3),
     )
-    positives: np.ndarray = zeros(_TEMPLATES, _LAYOUT.size, low=-1.001, high=1.001)
-    negatives: np.ndarray = zeros(_NEGATIVES, _LAYOUT.size, low=-1.001, high=1.001)
-    colour_roots: np.ndarray = zeros(_TEMPLATES, BINS, low=0, high=2)
-    usual: np.ndarray = zeros(len(Evidence._fields), dtype=np.float64)
-    checks: int = within(0, 2**62, default=0)
-    portraits: np.ndarray = zeros(_TEMPLATES, _PORTRAIT_PX, _PORTRAIT_PX, dtype=np.uint8)
-    latest_view: np.ndarray = zeros(1, _VIEW_SIDE, _VIEW_SIDE, CHANNELS, low=-1e3, high=1e3)
+    positives: np.ndarray = zeros("positives", _TEMPLATES, _LAYOUT.size, low=-1.001, high=1.001)
+    negatives: np.ndarray = zeros("negatives", _NEGATIVES, _LAYOUT.size, low=-1.001, high=1.001)
+    colour_roots: np.ndarray = zeros("colour_roots", _TEMPLATES, BINS, low=0, high=2)
+    usual: np.ndarray = zeros("usual", len(Evidence._fields), dtype=np.float64)
+    checks: int = within("checks", 0, 2**62, default=0)
+    portraits: np.ndarray = zeros(
+        "portraits", _TEMPLATES, _PORTRAIT_PX, _PORTRAIT_PX, dtype=np.uint8
+    )
+    latest_view: np.ndarray = zeros(
+        "latest_view", 1, _VIEW_SIDE, _VIEW_SIDE, CHANNELS, low=-1e3, high=1e3
+    )
 
     def start(self, picture: Picture, view: View) -> None:
         around = [view.pose.shifted(*offset) for offset in _SURROUNDINGS]

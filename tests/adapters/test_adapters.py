@@ -91,7 +91,7 @@ def test_a_sliver_does_not_end_a_got10k_experiment(box):
     tracker, image = Got10kTracker(), Image.fromarray(FRAMES[0])
     tracker.init(image, np.array(box))
     found = Box(*tracker.update(image))
-    assert found.center_xy == pytest.approx(Box(*box).center_xy, abs=20)
+    assert found.center_xy == pytest.approx(np.maximum(Box(*box).center_xy, 0), abs=20)
 
 
 def test_a_trax_client_gets_the_librarys_boxes_and_can_start_again(tmp_path, monkeypatch):

@@ -3,17 +3,21 @@ import math
 import cv2
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from followspot import Box, Frame
 from followspot.features.gradients import gradient_cells
 from followspot.fused.colour import BINS, colour_bins, histograms
-from followspot.fused.correlation import CHANNELS, RESPONSE_REACH, CorrelationFilter
 from followspot.fused.fourier import GRID, transform
-from followspot.fused.peaks import find_peaks
+from followspot.fused.layers import convolve
 from followspot.fused.pose import Pose
-from followspot.fused.shape import Shape
+from followspot.fused.propose.correlation import RESPONSE_REACH, CorrelationFilter
+from followspot.fused.propose.ladder import LOG_STEP, Ladder, sample_rungs
+from followspot.fused.propose.motion import LastView
+from followspot.fused.propose.peaks import find_peaks
+from followspot.fused.view import CHANNELS, look
 from followspot.picture import Levels, Picture
 from tests.scenes import backdrop, paste
 
@@ -87,7 +91,7 @@ def test_the_filter_solves_its_least_squares_problem():
         rows = np.array(
             [np.roll(frame, (-y, -x), (1, 2))[:, middle, middle].ravel() for x, y in shifts]
         )
-        labels = np.exp(-np.square(np.subtract(shifts, offset_xy)).sum(1) / (2 * 0.9**2))
+        labels = np.exp(-np.square(np.subtract(shifts, offset_xy)).sum(1) / (2 * 1.1**2))
         normal, right = normal + share * rows.T @ rows, right + share * rows.T @ labels
     weights = np.linalg.solve(normal, right)
     assert solver.padded_weights[0, :, :side, :side].ravel() == pytest.approx(weights, abs=5e-4)
@@ -119,16 +123,58 @@ def test_colour_histograms_match_plain_numpy(seed):
     )
 
 
-@pytest.mark.parametrize(
-    ("growth_w", "growth_h", "degrees"), [(1.12, 1.12, 0), (1.1, 0.9, 0), (1, 1, 12)]
-)
-def test_the_ladders_find_size_aspect_and_angle(growth_w, growth_h, degrees):
-    pose, shape = Pose(160, 120, 60, 80), Shape()
-    first = paste(backdrop(), pose.box)
-    shape.start(picture_of(first), pose)
-    changed = paste(backdrop(), Box.around(160, 120, 60 * growth_w, 80 * growth_h))
-    changed = cv2.warpAffine(changed, cv2.getRotationMatrix2D((160, 120), -degrees, 1), (320, 240))
-    for _ in range(12):
-        pose = shape.follow(picture_of(changed), pose, 0.6, np.zeros(4), size_only=False)
-    assert (pose.w, pose.h) == pytest.approx((60 * growth_w, 80 * growth_h), rel=0.04)
-    assert math.degrees(pose.angle_rad) == pytest.approx(degrees, abs=3)
+@pytest.mark.parametrize("growth", [0.9, 1, 1.12])
+def test_the_ladder_finds_the_size(growth):
+    pose, ladder = Pose(160, 120, 60, 80), Ladder()
+    ladder.learn(sample_rungs(picture_of(paste(backdrop(), pose.box)), pose), 0, 1)
+    changed = picture_of(paste(backdrop(), pose.box.grown(growth)))
+    for _ in range(3):
+        rungs, _ = ladder.measure(sample_rungs(changed, pose))
+        pose = pose.at(160, 120, math.exp(rungs * LOG_STEP))
+    assert pose.w == pytest.approx(60 * growth, rel=0.03)
+
+
+@pytest.mark.parametrize("gain", [1, 0.4])
+def test_the_flow_tells_the_targets_motion_from_the_cameras(gain):
+    def view_of(frame):
+        return look(picture_of(frame), Pose.of(box), (10, 10), np.zeros(BINS, np.float32))
+
+    box, last = Box(136, 96, 48, 48), LastView()
+    last.keep(view_of(paste(backdrop(), box)), box)
+    moved = Box(139, 92, 52, 52)
+    frame = (paste(np.roll(backdrop(), (7, -21), (0, 1)), moved) * gain).astype(np.uint8)
+    camera, target, continuity, brightening = last.movement(
+        view_of(frame), box, [(4, -1)], (320, 240)
+    )
+    assert camera.move(0, 0) == pytest.approx((-21, 7), abs=0.7)
+    assert target.carry(box) == pytest.approx(moved, abs=1)
+    assert brightening == pytest.approx(math.log(gain), abs=0.1)
+    elsewhere = last.movement(view_of(backdrop(seed=7)), box, [(4, -1)], (320, 240))
+    assert elsewhere.continuity < continuity / 2
+    assert elsewhere.target.similarity < target.similarity - 0.2
+
+
+def test_the_flow_finds_a_turn():
+    box, last = Box(130, 90, 60, 60), LastView()
+    first, flat = paste(backdrop(), box), np.zeros(BINS, np.float32)
+    last.keep(look(picture_of(first), Pose.of(box), (10, 10), flat), box)
+    turned = cv2.warpAffine(first, cv2.getRotationMatrix2D((160, 120), -5, 1), (320, 240))
+    motion = last.glance(picture_of(turned), box, (0, 0))
+    assert math.degrees(motion.turn_rad) == pytest.approx(5, abs=0.7)
+    assert motion.backwards() @ (*motion.move(10, 20), 1) == pytest.approx((10, 20, 1))
+
+
+@pytest.mark.parametrize(("taps", "stride", "dilation"), [(2, 2, 1), (4, 2, 1), (3, 1, 2)])
+def test_a_convolution_matches_scipys(taps, stride, dilation):
+    random = np.random.default_rng(0)
+    values, weights, bias = (
+        random.normal(size=shape).astype(np.float32)
+        for shape in ((8, 10, 3), (taps, taps, 3, 2), 2)
+    )
+    reach = dilation * (taps - 1) + 1
+    spread = np.zeros((reach, reach, 3, 2))
+    spread[::dilation, ::dilation] = weights
+    padded = np.pad(values, [[(reach + 1 - stride) // 2] * 2] * 2 + [[0, 0]])
+    planes = [scipy.signal.correlate(padded, spread[..., k], "valid") for k in range(2)]
+    expected = np.maximum(np.dstack(planes)[::stride, ::stride] + bias, 0)
+    assert convolve(values, weights, bias, stride, dilation, 0) == pytest.approx(expected, abs=1e-4)

@@ -115,8 +115,8 @@ def test_motion_uses_the_time_elapsed(name, stamped):
 
 
 def test_time_outs_use_the_time_elapsed():
-    black = np.zeros_like(FRAMES[0])
-    sent = [Frame(FRAMES[0], 0), Frame(black, 0.1), Frame(black, 0.2), Frame(black, 5)]
+    empty = backdrop()
+    sent = [Frame(FRAMES[0], 0), Frame(empty, 0.1), Frame(empty, 0.2), Frame(empty, 5)]
     assert [result.status for result in follow("fused", sent)][1:] == ["occluded", "lost"]
 
 

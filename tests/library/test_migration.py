@@ -122,7 +122,8 @@ def test_a_target_that_was_lost_is_rebuilt_and_found(name):
     rebuilt = followspot.restore(from_a_later_design(saved(name, lost=True)))
     assert rebuilt.result.status == "lost"
     stranger = paste(backdrop(), rebuilt.result.box, seed=9)
-    assert {rebuilt.update(frame).status for frame in [backdrop(), stranger] * 5} == {"lost"}
+    assert {rebuilt.update(backdrop()).status for _ in range(5)} == {"lost"}
+    assert "tracking" not in {rebuilt.update(frame).status for frame in [backdrop(), stranger] * 5}
     assert_follows(rebuilt, FRAMES[54:], TRUTH[-1])
 
 

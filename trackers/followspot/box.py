@@ -62,9 +62,18 @@ class Box(NamedTuple):
         return Box(x, y, max(right - x, 0.0), max(bottom - y, 0.0))
 
     def iou(self, other: "Box") -> float:
-        common = self.intersection(other)
-        overlap = common.w * common.h
+        overlap = self._overlap(other)
         return overlap / (self.w * self.h + other.w * other.h - overlap)
+
+    def share_within(self, other: "Box") -> float:
+        return self._overlap(other) / (self.w * self.h)
+
+    def _overlap(self, other: "Box") -> float:
+        """The area of `intersection`, for which a frame asks too often to build a box each time."""
+        (x, y, w, h), (other_x, other_y, other_w, other_h) = self, other
+        across = min(x + w - other_x, other_x + other_w - x, w, other_w)
+        down = min(y + h - other_y, other_y + other_h - y, h, other_h)
+        return across * down if across > 0 and down > 0 else 0.0
 
     def confined(self, size_wh: tuple[int, int]) -> "Box":
         """The nearest box of a trackable size whose centre is inside a picture."""

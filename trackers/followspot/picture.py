@@ -61,6 +61,11 @@ class Picture:
         held = Box(*self._origin_xy, columns, rows)
         return held.rescaled(1 / self._scale_xy[0], 1 / self._scale_xy[1])
 
+    @property
+    def is_whole(self) -> bool:
+        """False for a window. Reducing a frame may round a little of it away."""
+        return Box(0, 0, *self.size_wh).share_within(self.extent) > 0.9
+
     @cached_property
     def has_colour(self) -> bool:
         """False for grey video, also when it is stored in three channels."""

@@ -25,12 +25,20 @@ class Presence:
     tracking: bool = stored("tracking", default=True)
     unseen_s: float = within("unseen_s", 0, 1e9, default=0.0)
 
-    def judge(self, score: float, tick: Tick) -> bool:
+    def judge(self, score: float, tick: Tick, keep_score: float = KEEP_SCORE) -> bool:
         """Take this frame's chance that the box is on the target; say whether it is tracked."""
         self.score = float(score)
-        self.tracking = self.score >= (KEEP_SCORE if self.tracking else REGAIN_SCORE)
+        self.tracking = self.score >= (keep_score if self.tracking else REGAIN_SCORE)
         self.unseen_s = 0.0 if self.tracking else min(self.unseen_s + tick.elapsed_s, 1e9)
         return self.tracking
+
+    def give_up(self) -> None:
+        """The unseen target is not merely hidden, so it is lost without the wait."""
+        self.unseen_s = max(self.unseen_s, LOST_AFTER_S)
+
+    def wait_again(self) -> None:
+        """Something may be the unseen target, so its box is a prediction once more."""
+        self.unseen_s = 0.0
 
     @property
     def status(self) -> Status:

@@ -103,6 +103,7 @@ class Tracker(ABC, Generic[SettingsT, ModelT]):
         advance = self._advance if track.has_model else self._advance_without_model
         box = advance(picture, tick).confined(picture.size_wh)
         if track.presence.status is Status.LOST:
+            box = track.box
             track.velocity.scale(0)
         elif was_tracking and track.presence.tracking:
             track.velocity.observe(track.box, box, tick)

@@ -9,7 +9,7 @@ from followspot.state import within
 
 BINS = 16**3
 # The first box is the only one known to hold all of the target and little else.
-_FIRST_FRAME_SHARE = 0.35
+_FIRST_FRAME_SHARE = 0.45
 _PRIOR, _UNSEEN_LIKELIHOOD = 1e-3, 0.3
 
 
@@ -64,6 +64,7 @@ class ColourModel:
         counts: the target's histogram and the surroundings'.
         first: the target's on the first frame.
         likelihood: for each bin, the chance that such a pixel is the target's.
+        first_likelihood: the same by the first frame alone.
     """
 
     counts: np.ndarray = within(
@@ -73,10 +74,14 @@ class ColourModel:
     likelihood: np.ndarray = within(
         "likelihood", 0, 1, default_factory=lambda: np.zeros(BINS, np.float32)
     )
+    first_likelihood: np.ndarray = within(
+        "first_likelihood", 0, 1, default_factory=lambda: np.zeros(BINS, np.float32)
+    )
 
     def start(self, counts: np.ndarray) -> None:
         self.first = counts[0].copy()
         self.learn(counts, 1)
+        self.first_likelihood = self.likelihood.copy()
 
     def learn(self, counts: np.ndarray, rate: float) -> None:
         # The floor keeps unseen colours from decaying into denormal numbers, which are slow.

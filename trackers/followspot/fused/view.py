@@ -10,12 +10,12 @@ from followspot.box import Box
 from followspot.features.gradients import CELL_PX, GRADIENT_CHANNELS, gradient_cells
 from followspot.features.patches import FeatureMap
 from followspot.fused.colour import colour_bins, histograms
-from followspot.fused.correlation import CHANNELS
 from followspot.fused.fourier import GRID, transform
 from followspot.fused.pose import Pose
 from followspot.jit import kernel
 from followspot.picture import Picture
 
+CHANNELS = 16
 VIEW_PX = GRID * CELL_PX
 _SURROUNDINGS_SAMPLES = 12
 _FROM_RIM = np.minimum(np.arange(GRID) + 0.5, GRID - 0.5 - np.arange(GRID))
@@ -31,7 +31,7 @@ class View:
 
     Attributes:
         pose: the target's size and angle, at the view's middle.
-        likelihood_of_bin: the colour model that the view was made with.
+        pixels: BGR, VIEW_PX wide.
         bins: colour bins, at two samples for each cell.
         likelihood: the colour model's answer for `bins`.
         cells: features, float32 (CHANNELS, GRID, GRID).
@@ -39,7 +39,8 @@ class View:
 
     pose: Pose
     target_cells_wh: tuple[float, float]
-    likelihood_of_bin: np.ndarray
+    pixels: np.ndarray
+    grey: np.ndarray
     bins: np.ndarray
     likelihood: np.ndarray
     cells: np.ndarray
@@ -48,12 +49,21 @@ class View:
     def __post_init__(self) -> None:
         self.spectrum = transform(GRID, GRID).forward(self.cells)
 
+    @property
+    def extent(self) -> Pose:
+        return reach(self.pose, self.target_cells_wh)
+
     def place(self, pose: Pose) -> tuple[float, float, float, float]:
         """A pose in cells: its centre from the view's middle, its width and its height."""
         cells_w, cells_h = self.target_cells_wh
         along_w, along_h = self.pose.offset_to(pose)
         w, h = pose.w / self.pose.w, pose.h / self.pose.h
         return along_w * cells_w, along_h * cells_h, w * cells_w, h * cells_h
+
+    def remoteness(self, pose: Pose) -> float:
+        """How far a pose's centre is from the view's middle, where 1 is its rim."""
+        x, y, _, _ = self.place(pose)
+        return max(abs(x), abs(y)) / (GRID / 2)
 
     def colour_counts(self, pose: Pose) -> np.ndarray:
         """The histograms of a pose and of its surroundings."""
@@ -69,30 +79,27 @@ class View:
         return FeatureMap(self.cells.transpose(1, 2, 0).copy(), Box.around(0, 0, GRID, GRID))
 
 
-def reach(pose: Pose, target_cells_wh: np.ndarray) -> Box:
-    """The area that a look around `pose` reads, before turning."""
-    cells_w, cells_h = target_cells_wh.tolist()
-    return pose.area(GRID / cells_w, GRID / cells_h)
+def reach(pose: Pose, target_cells_wh: tuple[float, float]) -> Pose:
+    """What a look around `pose` reads."""
+    cells_w, cells_h = target_cells_wh
+    return Pose(pose.x, pose.y, pose.w * GRID / cells_w, pose.h * GRID / cells_h, pose.angle_rad)
 
 
 def look(
-    picture: Picture, pose: Pose, target_cells_wh: np.ndarray, likelihood_of_bin: np.ndarray
+    picture: Picture,
+    pose: Pose,
+    target_cells_wh: tuple[float, float],
+    likelihood_of_bin: np.ndarray,
 ) -> View:
-    pixels = picture.crop(
-        reach(pose, target_cells_wh), (VIEW_PX, VIEW_PX), pose.angle_rad, rough=True
-    )
+    area = reach(pose, target_cells_wh).area()
+    pixels = picture.crop(area, (VIEW_PX, VIEW_PX), pose.angle_rad, rough=True)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
     halved = cv2.resize(pixels, (2 * GRID, 2 * GRID), interpolation=cv2.INTER_AREA)
     ycrcb = cv2.cvtColor(halved, cv2.COLOR_BGR2YCrCb)
     bins = colour_bins(ycrcb)
     likelihood = likelihood_of_bin.take(bins)
-    cells = _stack(
-        gradient_cells(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)),
-        ycrcb,
-        likelihood,
-        _WINDOW,
-        _COLOUR_GAINS,
-    )
-    return View(pose, tuple(target_cells_wh.tolist()), likelihood_of_bin, bins, likelihood, cells)
+    cells = _stack(gradient_cells(grey), ycrcb, likelihood, _WINDOW, _COLOUR_GAINS)
+    return View(pose, target_cells_wh, pixels, grey, bins, likelihood, cells)
 
 
 @kernel("f4[:, :, ::1](f4[:, :, ::1], u1[:, :, ::1], f4[:, ::1], f4[:, ::1], f4[::1])")

@@ -10,7 +10,9 @@ import numpy as np
 
 from followspot.errors import WeightsError
 
-TEMPLATE_PX, SEARCH_PX, STRIDE_PX = 127, 255, 16
+TEMPLATE_PX, STRIDE_PX = 127, 16
+SEARCH_PX, NARROW_PX = 255, 159
+"""The crop that it was trained on, and one that fits a nearly right box in half the time."""
 _SEARCH_POINTS = 16
 _MAX_FILE_BYTES = 64 * 2**20
 
@@ -20,33 +22,31 @@ class Network:
 
     def __init__(self, backbone: bytes, head: bytes, sha256: str) -> None:
         self.sha256 = sha256
-        self._backbone, self._head = _session(_with_free_size(backbone)), _session(head)
+        self._backbone = _session(_with_free_size(backbone))
+        self._heads = {
+            px: _session(_for_side(head, px // STRIDE_PX + 1)) for px in (SEARCH_PX, NARROW_PX)
+        }
         template = self.embed(np.zeros((TEMPLATE_PX, TEMPLATE_PX, 3), np.uint8))
         self.template_shape = template.shape
-        scores, sides = self.match(template, np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
+        scores, sides, _ = self.match(template, np.zeros((SEARCH_PX, SEARCH_PX, 3), np.uint8))
         if scores.shape not in ((15, 15), (16, 16)) or sides.shape != (4, *scores.shape):
             raise ValueError("its outputs have other shapes")
+        self.match(template, np.zeros((NARROW_PX, NARROW_PX, 3), np.uint8))
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         """The features of a BGR crop; a template's is `TEMPLATE_PX` wide."""
         return self._backbone.run(None, {"input": _planes(crop)})[0]
 
-    def match(self, template: np.ndarray, crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each grid point of a crop: the log-odds that it is on the target, and its distances
-        in pixels to the target's left, top, right and bottom.
+    def match(self, template: np.ndarray, crop: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each grid point of a crop: the log-odds that it is on the target, its distances in
+        pixels to the target's left, top, right and bottom, and its features.
 
-        The crop is `SEARCH_PX` wide, or less by a multiple of 32. The head takes one size only, so
-        a smaller crop's features are padded.
+        The crop is `SEARCH_PX` or `NARROW_PX` wide.
         """
-        seen = self.embed(crop)
-        side = seen.shape[-1]
-        margin = (_SEARCH_POINTS - side) // 2
-        nearest = (np.arange(_SEARCH_POINTS) - margin).clip(0, side - 1)
-        features = seen.take(nearest, axis=2).take(nearest, axis=3)
-        classes, sides = self._head.run(None, {"input1": template, "input2": features})
+        features = self.embed(crop)
+        classes, sides = self._heads[len(crop)].run(None, {"input1": template, "input2": features})
         background, target = classes[0]
-        inside = slice(margin, margin + side - (_SEARCH_POINTS - len(target)))
-        return (target - background)[inside, inside], sides[0, :, inside, inside]
+        return target - background, sides[0], features[0]
 
 
 def load_network(folder: str | PathLike[str]) -> Network:
@@ -91,6 +91,26 @@ def _with_free_size(backbone: bytes) -> bytes:
     for tensor in (model.graph.input[0], model.graph.output[0]):
         for dimension in tensor.type.tensor_type.shape.dim[2:]:
             dimension.dim_param = f"{tensor.name}_side"
+    return model.SerializeToString()
+
+
+def _for_side(head: bytes, points: int) -> bytes:
+    """Likewise the head, which also has the side in the shapes that it gives its correlations."""
+    import onnx
+
+    model = onnx.load_from_string(head)
+    del model.graph.value_info[:]
+    constants = [
+        a.t for node in model.graph.node if node.op_type == "Constant" for a in node.attribute
+    ]
+    for tensor in (*model.graph.initializer, *constants):
+        if tensor.data_type == onnx.TensorProto.INT64 and list(tensor.dims) == [4]:
+            shape = onnx.numpy_helper.to_array(tensor).copy()
+            shape[2:] += (points - _SEARCH_POINTS) * (shape[2:] >= _SEARCH_POINTS - 1)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(shape, tensor.name))
+    for tensor in (model.graph.input[1], *model.graph.output):
+        for dimension in tensor.type.tensor_type.shape.dim[2:]:
+            dimension.dim_value += points - _SEARCH_POINTS
     return model.SerializeToString()
 
 

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from followspot.fused.fourier import FREQUENCIES, gaussian_spectrum, transform
+from followspot.fused.view import CHANNELS
 from followspot.jit import kernel
 from followspot.state import derived, within, zeros
 
-CHANNELS = 16
 RESPONSE_REACH = 36
 """A response has two samples for each cell, and this many on each side of its middle."""
 _RESPONSE_SIDE = 2 * RESPONSE_REACH + 1
 _MAX_SUPPORT = 22
-_LABEL_SIGMA_CELLS = 0.9
+_LABEL_SIGMA_CELLS = 1.1
 _PENALTY, _RIM_PENALTY = 1.0, 10.0
 
 
@@ -64,7 +64,7 @@ class CorrelationFilter:
 
     def respond(self, features_spectrum: np.ndarray) -> np.ndarray:
         """The eager and the trusted weights' matches, (2, side, side); about 0.7 on a copy."""
-        both = np.concatenate([_correlate(features_spectrum, h) for h in self._spectra])
+        both = np.concatenate([correlate(features_spectrum, h) for h in self._spectra])
         return transform(_RESPONSE_SIDE, _RESPONSE_SIDE, 2).inverse(both)
 
     def trust(self, rate: float) -> None:
@@ -112,7 +112,7 @@ _TINY = np.float32(1e-12)
 
 
 @kernel(f"{_SPECTRUM}({_SPECTRUM}, {_SPECTRUM})")
-def _correlate(x: np.ndarray, h: np.ndarray) -> np.ndarray:
+def correlate(x: np.ndarray, h: np.ndarray) -> np.ndarray:
     """The sum over channels of x times the conjugate of h."""
     total = np.zeros((1, 2, x.shape[2]), np.float32)
     for c in range(len(x)):

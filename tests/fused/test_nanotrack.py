@@ -7,9 +7,8 @@ import pytest
 
 import followspot
 from followspot import Box, Frame, WeightsError
-from followspot.fused.learned import LearnedProposer
-from followspot.fused.network import load_network
-from followspot.fused.pose import Pose
+from followspot.fused.propose.nanotrack import NanoTrackProposer
+from followspot.fused.propose.nanotrack_model import NARROW_PX, SEARCH_PX, Network, load_network
 from followspot.picture import Levels, Picture
 from tests.fused.tiny_network import write_tiny_network
 from tests.scenes import backdrop, moving_target, texture
@@ -42,15 +41,16 @@ def started(**arguments):
     return tracker
 
 
-def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(weights):
-    # This box's search crop is half of 255 pixels wide, so grid points are 8 pixels apart.
-    around = Pose(160, 120, 31.75, 31.75)
+@pytest.mark.parametrize("side_px", [SEARCH_PX, NARROW_PX])
+def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(weights, side_px):
+    # A crop for this box is enlarged twofold, so grid points are 8 pixels apart.
+    around = Box.around(160, 120, 31.75, 31.75)
     frame = GREY.copy()
     frame[100:108, 180:188] = (0, 0, 255)
-    proposer = LearnedProposer.blank(load_network(weights))
-    opinions = proposer.look(Picture(Frame(frame), (320, 240), Levels()), around.box)
-    pose, log_odds, _ = opinions.near(around, reach=2)
-    assert pose[:4] == pytest.approx((184, 104, 30, 34), abs=0.2)
+    proposer = NanoTrackProposer.blank(load_network(weights), 4)
+    detections = proposer.look(Picture(Frame(frame), (320, 240), Levels()), around, side_px)
+    box, log_odds, _ = detections.near(around, reach=2)
+    assert (*box.center_xy, box.w, box.h) == pytest.approx((184, 104, 30, 34), abs=0.2)
     assert 5.5 < log_odds <= 7  # the crop's interpolation softens the red square's rim
 
 
@@ -67,14 +67,28 @@ def test_the_whole_path_tracks_loses_and_finds_again(weights):
 def test_the_networks_opinion_reaches_the_score(weights, tmp_path):
     doubter = write_tiny_network(tmp_path / "doubter", log_odds_on_red=-5)
     believed, doubted = (
-        min(result.score for result in follow(started(weights=folder), range(1, 7)))
+        follow(started(weights=folder, network_interval_frames=1), range(1, 7))[-1].score
         for folder in (weights, doubter)
     )
-    assert 1 - doubted > 5 * (1 - believed)
+    assert doubted < believed
+
+
+@pytest.mark.parametrize("interval", [1, 2, 4, 9])
+def test_the_network_waits_no_longer_than_its_interval(weights, interval, monkeypatch):
+    tracker = started(weights=weights, network_interval_frames=interval)
+    frames, match = [], Network.match
+
+    def counted(*arguments):
+        frames.append(tracker.track.clock.frames_seen)
+        return match(*arguments)
+
+    monkeypatch.setattr(Network, "match", counted)
+    follow(tracker, range(1, 40))
+    assert np.diff([1, *frames, 40]).max() == interval
 
 
 def test_one_loaded_model_serves_every_tracker(weights):
-    assert started(weights=weights).model.learned.network is load_network(str(weights))
+    assert started(weights=weights).model.proposers[-1].network is load_network(str(weights))
 
 
 def test_a_snapshot_needs_the_same_weights_and_holds_no_path(weights, tmp_path):
@@ -120,10 +134,9 @@ def test_a_missing_extra_says_what_to_install(weights, monkeypatch):
 @pytest.mark.skipif(not REAL_WEIGHTS, reason="FOLLOWSPOT_WEIGHTS is not set")
 def test_the_real_network_finds_a_moved_target_by_itself():
     frames, truth = moving_target(2, step_xy=(20, -12))
-    first, second = (Picture(Frame(frame), (320, 240), Levels()) for frame in frames)
-    pose = Pose(*truth[0].center_xy, *truth[0][2:])
-    proposer = LearnedProposer.blank(load_network(REAL_WEIGHTS))
-    proposer.start(first, pose)
-    opinion = proposer.look(second, pose.box).near(pose, reach=1)
-    assert opinion.pose.box.iou(truth[1]) > 0.7
-    assert np.isfinite(opinion.log_odds) and opinion.log_odds > 2
+    tracker = followspot.create(weights=REAL_WEIGHTS)
+    tracker.init(frames[0], truth[0])
+    second = Picture(Frame(frames[1]), (320, 240), Levels())
+    found = tracker.model.proposers[-1].look(second, truth[0], SEARCH_PX).near(truth[0], reach=1)
+    assert found.box.iou(truth[1]) > 0.7
+    assert found.log_odds > 2

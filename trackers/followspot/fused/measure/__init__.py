@@ -1,0 +1,1 @@
+"""The second stage: one vector of features for each candidate."""

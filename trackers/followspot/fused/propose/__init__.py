@@ -1,0 +1,1 @@
+"""The first stage: boxes that may be the target."""

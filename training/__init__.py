@@ -1,0 +1,1 @@
+"""Fits the three small networks of `fused` on annotated clips: see docs/fused.md."""

@@ -28,10 +28,14 @@ services:
   replica:
     <<: *confined
     build: .
+    # Each has a worker for every core, so either can carry on alone at full speed.
     deploy:
       replicas: 2
+    # A replica keeps to three quarters of this.
+    mem_limit: ${FOLLOWSPOT_REPLICA_MEMORY:-4g}
     environment:
       FOLLOWSPOT_STORE: redis://valkey:6379
+      FOLLOWSPOT_WORKERS: ${FOLLOWSPOT_WORKERS:-}
       FOLLOWSPOT_API_KEYS: ${FOLLOWSPOT_API_KEYS:-}
       FOLLOWSPOT_ALLOW_ANONYMOUS: "true"
       FOLLOWSPOT_ALLOWED_HOSTS: ${FOLLOWSPOT_ALLOWED_HOSTS:-}

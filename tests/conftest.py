@@ -12,6 +12,7 @@ def _running_server(**settings):
 
     # A busy test machine must not count as an overloaded server.
     defaults = {"port": 0, "preload": [], "log_level": "warning", "max_wait_ms": 60_000}
+    defaults["workers"] = 1
     return running_server(ServerSettings(**defaults | {"weights": None} | settings))
 
 

@@ -45,6 +45,7 @@ def demo(
         allowed_hosts=[],
         weights=weights,
         preload=[name],
+        workers=1,
         log_level="warning",
     )
     with running_server(settings) as server:

@@ -21,7 +21,7 @@ def serve(
         str | None, _option("Where sessions live: memory (the default), or redis://HOST:PORT.")
     ] = None,
     weights: Annotated[Path | None, _option("Folder with NanoTrack's model, for fused.")] = None,
-    workers: Annotated[int | None, _option("Tracking threads; one a core by default.")] = None,
+    workers: Annotated[int | None, _option("Tracking processes; one a core by default.")] = None,
     log_level: Annotated[str | None, _option("debug, info, warning or error.")] = None,
     log_format: Annotated[str | None, _option("json, or text (the default on a terminal).")] = None,
     api_keys: Annotated[
@@ -40,6 +40,9 @@ def serve(
     ] = None,
     trusted_proxies: Annotated[
         str | None, _option("Addresses whose X-Forwarded-Proto is believed.")
+    ] = None,
+    max_memory_bytes: Annotated[
+        int | None, _option("For all its processes; three quarters of the machine's by default.")
     ] = None,
     max_sessions: Annotated[int | None, _option("Sessions at once.")] = None,
     max_targets: Annotated[int | None, _option("Targets in a session.")] = None,

@@ -11,6 +11,7 @@ class ErrorCode(StrEnum):
     BAD_SNAPSHOT = "bad_snapshot"
     WEIGHTS_MISMATCH = "weights_mismatch"
     TOO_LARGE = "too_large"
+    STALLED = "stalled"
     TOO_MANY_TARGETS = "too_many_targets"
     STALE_FRAME = "stale_frame"
     FRAME_UNAVAILABLE = "frame_unavailable"
@@ -40,6 +41,7 @@ _HTTP_STATUS = {
     ErrorCode.SESSION_NOT_FOUND: 404,
     ErrorCode.TARGET_NOT_FOUND: 404,
     ErrorCode.METHOD_NOT_ALLOWED: 405,
+    ErrorCode.STALLED: 408,
     ErrorCode.STALE_FRAME: 409,
     ErrorCode.FRAME_UNAVAILABLE: 409,
     ErrorCode.TOO_MANY_TARGETS: 409,

@@ -87,7 +87,7 @@ class HeaderError(ProtocolError):
 _BARE = FrameHeader()
 
 
-def split_frame(message: bytes) -> tuple[FrameHeader, memoryview]:
+def split_frame(message: bytes | memoryview) -> tuple[FrameHeader, memoryview]:
     """A binary message's header, which is empty for a bare image, and its payload."""
     if message[:4] != _MAGIC:
         return _BARE, memoryview(message)

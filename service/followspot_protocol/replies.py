@@ -104,6 +104,8 @@ class AckReply(Answer):
     type: Literal["ack"] = "ack"
     command: Literal["add", "correct", "label", "remove"]
     target: TargetState
+    caught_up: bool = True
+    """False if the box was on a past frame, and the server lacked some of the frames since."""
     next_frame: int
     stored_frame: int | None = None
     request_id: str | None = None

@@ -6,8 +6,6 @@ import sys
 from datetime import UTC, datetime
 from hashlib import sha256
 
-from followspot_service.settings import ServerSettings
-
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message", "websocket"}
 
 
@@ -34,12 +32,12 @@ class _Formatter(logging.Formatter):
         return f"{time.astimezone():%H:%M:%S} {level:<7} {event}{details}{ending}"
 
 
-def configure_logging(settings: ServerSettings) -> None:
-    log_format = settings.log_format or ("text" if sys.stderr.isatty() else "json")
+def configure_logging(log_level: str, log_format: str | None) -> None:
+    log_format = log_format or ("text" if sys.stderr.isatty() else "json")
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
     # Below warnings, uvicorn logs paths and handshakes, which hold session ids and keys.
-    levels = {"followspot_service": settings.log_level.upper(), "uvicorn.error": "WARNING"}
+    levels = {"followspot_service": log_level.upper(), "uvicorn.error": "WARNING"}
     for name, level in levels.items():
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from followspot_service.sessions.reports import STAGES, Tally
+
 _BUCKETS_S = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.033, 0.066, 0.15, 0.5, 2.0)
 
 
@@ -16,7 +18,8 @@ class Metrics:
         self.frames = Counter(dict.fromkeys(("tracked", "skipped", "refused", "repeated"), 0))
         self.events = Counter(dict.fromkeys(_EVENTS, 0))
         self.errors: Counter[str] = Counter()
-        self.stage_seconds = {"queue": 0.0, "decode": 0.0, "track": 0.0}
+        self.stage_seconds = dict.fromkeys(STAGES, 0.0)
+        self.busy_s = 0.0
         self._sources: list[Callable[[], Iterable[Metric]]] = [self._counters]
         self._registry = CollectorRegistry()
         self.latency = Histogram(
@@ -27,6 +30,17 @@ class Metrics:
         )
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
+
+    def add(self, tally: Tally, busy_s: float) -> None:
+        """Workers report as they go, so the totals outlive them."""
+        self.busy_s += busy_s
+        self.events["targets_lost"] += len(tally.lost_targets)
+        for outcome in tally.outcomes:
+            self.frames[outcome] += 1
+        for stages_s in tally.stages_s:
+            self.latency.observe(sum(stages_s))
+            for stage, seconds in zip(STAGES, stages_s, strict=True):
+                self.stage_seconds[stage] += seconds
 
     def watch(self, name: str, meaning: str, read: Callable[[], float]) -> None:
         """A value that is read at each scrape; a name that ends in `_total` is a counter."""
@@ -60,4 +74,7 @@ _EVENTS = {
     "checkpoints": "Sessions saved to the store",
     "checkpoint_failures": "Saves that the store did not take",
     "leases_lost": "Sessions that another replica took without a handover",
+    "sessions_moved": "Sessions moved to a less loaded worker",
+    "sessions_evicted": "Idle sessions sent to the store early, for their memory",
+    "workers_lost": "Workers that died or froze",
 }

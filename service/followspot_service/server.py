@@ -1,13 +1,16 @@
-"""Runs the service on uvicorn: in the foreground, or on a thread of the caller's process."""
+"""Runs the service, with uvicorn for HTTP, on a thread of its own."""
 
 import asyncio
 import gc
 import logging
+import signal
 import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 
@@ -20,32 +23,33 @@ from followspot_service.settings import ServerSettings
 log = logging.getLogger(__name__)
 
 _CLOSING_S = 2.0
+_POLL_S = 0.05
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, n)]
 
 
-class Server(uvicorn.Server):
-    """Binds its port when made. `run` serves until a signal, or until `stop`.
+class Server:
+    """Binds its port when made.
 
     Attributes:
         ready: done once the server takes work; holds the exception if it could not start.
+        should_exit: set it, from any thread, to have the server stop.
     """
 
     def __init__(self, settings: ServerSettings) -> None:
-        configure_logging(settings)
+        configure_logging(settings.log_level, settings.log_format)
         self._listener = _listen(settings.host, settings.port)
         self.port: int = self._listener.getsockname()[1]
         host = _WILDCARDS.get(settings.host, settings.host)
         self.url = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
         self.ready: Future[None] = Future()
+        self.should_exit = False
+        self._fault: Exception | None = None
         self.service = Service(settings)
-        self._thread = threading.Thread(target=self.run, name="followspot-server", daemon=True)
+        self._sockets: set[SocketProtocol] = set()
         config = uvicorn.Config(
             create_app(self.service),
-            ws=SocketProtocol,
-            # A pong waits behind all the frames that a lossless sender has queued.
-            ws_ping_timeout=None,
-            ws_max_size=settings.max_message_bytes,
-            ws_per_message_deflate=False,
+            ws=cast(Any, partial(SocketProtocol, settings, self.service.budget, self._sockets)),
             lifespan="off",
             log_config=None,
             access_log=False,
@@ -53,10 +57,12 @@ class Server(uvicorn.Server):
             forwarded_allow_ips=settings.trusted_proxies,
             timeout_graceful_shutdown=int(_CLOSING_S),
         )
-        super().__init__(config)
+        # Off the main thread uvicorn leaves signals alone, so sessions are saved before it stops.
+        self.http = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._run_loop, name="followspot", daemon=True)
 
     def start(self) -> None:
-        """Serve on a thread, and return once ready."""
+        """Serve, and return once ready."""
         self._thread.start()
         self.ready.result()
 
@@ -64,45 +70,67 @@ class Server(uvicorn.Server):
         self.should_exit = True
         self._thread.join()
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup([self._listener])
-        self._starting = asyncio.create_task(self._become_ready())
+    def run(self) -> None:
+        """Serve until a signal. Raises whatever kept the server from starting."""
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Uvicorn would send 1012 at once, before any session is saved, so we go first."""
-        log.info("stopping")
-        self._starting.cancel()
-        streams = any(held.stream for held in self.service.replica.held.values())
-        await self.service.replica.drain()
-        if streams:
-            await self._let_clients_close()
-        await super().shutdown([self._listener])
-        await self.service.close()
+        def ask_to_stop(*_: object) -> None:
+            self.should_exit = True
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Uvicorn raises the signal again as it leaves, making a clean stop look like a failure."""
-        with super().capture_signals():
-            yield
-            self._captured_signals.clear()
+        numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
+        handlers = {number: signal.signal(number, ask_to_stop) for number in numbers}
+        try:
+            self._thread.start()
+            while self._thread.is_alive():
+                self._thread.join(10 * _POLL_S)  # on Windows, a signal interrupts no wait
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+        if self._fault:
+            raise self._fault
+
+    def _run_loop(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=self.http.config.get_loop_factory()) as runner:
+                runner.run(self._serve())
+        except Exception as error:
+            self._fault = error
+        finally:
+            self.ready.cancel()
+
+    async def _serve(self) -> None:
+        serving = asyncio.create_task(self.http.serve([self._listener]))
+        starting = asyncio.create_task(self._become_ready())
+        try:
+            while not (self.should_exit or serving.done()):
+                await asyncio.sleep(_POLL_S)
+            log.info("stopping")
+            starting.cancel()
+            await asyncio.wait([starting])
+            await self.service.replica.drain()
+            await self._close_sockets()
+            self.http.should_exit = True
+            await serving
+        finally:
+            await self.service.close()
 
     async def _become_ready(self) -> None:
         try:
             await self.service.start()
         except Exception as error:
             self.ready.set_exception(error)
-            self.should_exit = True
+            self._fault, self.should_exit = error, True
         else:
-            log.info("ready", extra={"url": self.url, "workers": self.service.workers.count})
+            log.info("ready", extra={"url": self.url, "workers": self.service.pool.count})
             self.ready.set_result(None)
 
-    async def _let_clients_close(self) -> None:
+    async def _close_sockets(self) -> None:
         """Cutting a socket that has unread frames resets it, and the close code would be lost."""
-        deadline = asyncio.get_running_loop().time() + _CLOSING_S
-        while asyncio.get_running_loop().time() < deadline and any(
-            isinstance(connection, SocketProtocol) for connection in self.server_state.connections
-        ):
-            await asyncio.sleep(0.02)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_S):
+                while self._sockets:
+                    await asyncio.sleep(_POLL_S / 5)
+        for open_socket in list(self._sockets):
+            open_socket.abort()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -122,8 +150,6 @@ def serve(settings: ServerSettings) -> None:
     # Otherwise each full collection walks all that start-up made, and every stream pauses.
     server.ready.add_done_callback(lambda _: gc.freeze())
     server.run()
-    if server.ready.done():
-        server.ready.result()
 
 
 @contextmanager

@@ -1,25 +1,22 @@
 """The parts of one server, and their start and end."""
 
 import asyncio
-import inspect
 import logging
-from functools import cached_property
-from importlib import import_module
+from contextlib import closing
 
-import cv2
-from threadpoolctl import threadpool_limits
-
-import followspot
-from followspot_protocol import TrackerInfo, TrackerList
+from followspot_protocol import TrackerList
+from followspot_service.budget import Budget
 from followspot_service.metrics import Metrics
+from followspot_service.ownership.balancing import keep_balanced
 from followspot_service.ownership.replica import Replica
 from followspot_service.settings import ServerSettings
 from followspot_service.stores import open_store
-from followspot_service.workers import Workers, in_one_step, usable_cores
+from followspot_service.workers.messages import ListTrackers
+from followspot_service.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
-_QUIET_START_S = 2.0
+_QUIET_START_S = 5.0
 
 
 class Service:
@@ -28,79 +25,69 @@ class Service:
         self.metrics = Metrics()
         self.compiled = asyncio.Event()
         store = open_store(settings.store, settings.lease_s)
-        self.workers = Workers(settings.workers or usable_cores())
-        self.replica = Replica(settings, store, self.workers, self.metrics)
+        self.budget = Budget(
+            settings.max_memory_bytes, settings.total_history_bytes, lambda: store.unloaded_bytes
+        )
+        self.pool = Pool(settings, self.budget, self.metrics)
+        self.replica = Replica(settings, store, self.pool, self.budget, self.metrics)
         self._chores: list[asyncio.Task[None]] = []
+        self._catalogue: TrackerList | None = None
         self._watch_capacity()
 
     async def start(self) -> None:
         """Returns once ready for work. Raises `WeightsError` if the weights are not usable."""
-        compiling = self.workers.run(in_one_step(self._compile))
-        await self.replica.store.listen(self.replica.name, self.replica.answer)
-        if not (await asyncio.wait([compiling], timeout=_QUIET_START_S))[0]:
-            log.info("compiling the trackers' kernels; later starts load them from the cache")
-        await compiling
-        self._chores = [
-            *map(asyncio.create_task, (self.replica.keep_leases(), self.replica.tidy()))
-        ]
+        notice = "compiling the trackers' kernels; later starts load them from the cache"
+        slow = asyncio.get_running_loop().call_later(_QUIET_START_S, log.info, notice)
+        try:
+            await self.pool.start()
+        finally:
+            slow.cancel()
+        replica = self.replica
+        await replica.store.listen(replica.name, replica.answer)
+        chores = (
+            replica.keep_leases(),
+            replica.tidy(),
+            keep_balanced(self.pool, replica.held.values()),
+        )
+        self._chores = [*map(asyncio.create_task, chores)]
         self.compiled.set()
 
     async def close(self) -> None:
         for chore in self._chores:
             chore.cancel()
+        await self.pool.stop()
         await self.replica.store.close()
-        self.workers.stop()
 
-    @cached_property
-    def catalogue(self) -> TrackerList:
-        trackers = [
-            followspot.create(name, weights=self.settings.weights) for name in followspot.TRACKERS
-        ]
-        return TrackerList(
-            default=followspot.DEFAULT_TRACKER,
-            trackers=[
-                TrackerInfo(
-                    name=tracker.name,
-                    description=(inspect.getdoc(tracker) or "").partition("\n")[0],
-                    settings_schema=tracker.settings_type.model_json_schema(),
-                    weights_sha256=tracker.weights_sha256,
-                )
-                for tracker in trackers
-            ],
-            limits=self.settings.limits,
-        )
-
-    def _compile(self) -> None:
-        weights = self.settings.weights
-        for name in dict.fromkeys(
-            [followspot.DEFAULT_TRACKER] * bool(weights) + self.settings.preload
-        ):
-            followspot.warm_up(name, weights=weights)
-        import_module("followspot_service.decoding.huffman")
-        # Sessions are the unit of parallel work: threads inside a library would only compete.
-        cv2.setNumThreads(0)
-        threadpool_limits(1)
+    async def catalogue(self) -> TrackerList:
+        """From a worker, as only workers load the trackers."""
+        if self._catalogue is None:
+            with closing(await self.pool.new_session()) as errand:
+                self._catalogue = await errand.call(ListTrackers())
+        return self._catalogue
 
     def _watch_capacity(self) -> None:
-        watch, workers, held = self.metrics.watch, self.workers, self.replica.held.values()
+        watch, pool, held = self.metrics.watch, self.pool, self.replica.held.values()
+        budget, histories = self.budget, self.replica.histories
         watch("sessions", "Sessions that this replica holds", lambda: len(held))
         watch("max_sessions", "The limit on sessions", lambda: self.settings.max_sessions)
         watch("streams", "Open streams", lambda: sum(bool(one.stream) for one in held))
-        watch("targets", "Targets", lambda: sum(len(one.session.targets) for one in held))
+        watch("targets", "Targets", lambda: sum(one.remote.summary.targets for one in held))
         watch(
             "lost_targets",
             "Targets whose status is lost",
-            lambda: sum(t.is_lost for one in held for t in one.session.targets.values()),
+            lambda: sum(one.remote.summary.lost_targets for one in held),
         )
+        watch("history_bytes", "Recent frames kept for corrections", lambda: histories.total_bytes)
         watch(
-            "history_bytes",
-            "Recent frames kept for corrections",
-            lambda: sum(one.session.history.size_bytes for one in held),
+            "memory_bytes",
+            "Memory that is in use or spoken for, in all processes",
+            lambda: budget.used_bytes + histories.total_bytes,
         )
-        watch("workers", "Threads that decode and track", lambda: workers.count)
-        watch("worker_busy_seconds_total", "Time that they worked", lambda: workers.busy_s)
+        watch("max_memory_bytes", "The memory budget", lambda: budget.limit_bytes)
+        watch("workers", "Processes that decode and track", lambda: len(pool.workers))
+        watch("worker_busy_seconds_total", "Time that they worked", lambda: self.metrics.busy_s)
         watch(
             "load",
             "The recent wait for a worker over its limit; past 1, new sessions are refused",
-            lambda: 1000 * workers.recent_wait_s() / self.settings.max_wait_ms,
+            lambda: 1000 * pool.recent_wait_s() / self.settings.max_wait_ms,
         )

@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from followspot import TRACKERS
 from followspot_protocol import Limits
 from followspot_protocol.requests import MAX_TARGETS
+from followspot_service.capacity import usable_memory_bytes
 
 MIB = 2**20
 
@@ -55,6 +56,7 @@ class ServerSettings(BaseSettings):
     allowed_origins: Names = []
     trusted_proxies: Names = ["127.0.0.1"]
 
+    max_memory_bytes: int = Field(default_factory=lambda: usable_memory_bytes() * 3 // 4, ge=1)
     max_sessions: int = Field(2000, ge=1)
     max_targets: int = Field(64, ge=1, le=MAX_TARGETS)
     max_message_bytes: int = Field(64 * MIB, ge=1024)
@@ -62,6 +64,7 @@ class ServerSettings(BaseSettings):
     max_wait_ms: float = Field(25, gt=0)
     history_bytes: int = Field(128 * MIB, ge=0)
     total_history_bytes: int = Field(512 * MIB, ge=0)
+    stall_timeout_s: float = Field(10, gt=0, le=3600)
     idle_timeout_s: float = Field(300, gt=0, le=30 * 86400)
 
     lease_s: float = Field(3, gt=0, le=3600)

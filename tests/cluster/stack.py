@@ -27,17 +27,22 @@ class HttpProcess(Process):
 
 
 class Replica(HttpProcess):
-    def __init__(self, folder, address, port, store, trackers):
-        self.url = f"http://{address}:{port}"
+    def __init__(self, folder, address, port, store, trackers, workers=1):
+        self.url, self.workers = f"http://{address}:{port}", workers
         settings = {"HOST": address, "PORT": port, "STORE": store, "PRELOAD": ",".join(trackers)}
+        settings["WORKERS"] = workers
         settings["MAX_WAIT_MS"] = 60_000  # a busy machine must not count as an overloaded server
         variables = {f"FOLLOWSPOT_{name}": str(value) for name, value in settings.items()}
         command = [sys.executable, "-m", "followspot_cli", "serve"]
         super().__init__(command, folder / f"replica-{address}-{port}.log", variables)
 
-    def stream_count(self):
+    def metric(self, name):
         families = text_string_to_metric_families(http.get(f"{self.url}/metrics").text)
-        return next(f.samples[0].value for f in families if f.name == "followspot_streams")
+        samples = (sample for family in families for sample in family.samples)
+        return next(sample.value for sample in samples if sample.name == f"followspot_{name}")
+
+    def stream_count(self):
+        return self.metric("streams")
 
 
 class Proxy(HttpProcess):
@@ -52,8 +57,8 @@ class Proxy(HttpProcess):
         command = [find_program("haproxy"), "-db", "-f", DOCKER / "haproxy.cfg"]
         super().__init__(command, folder / "haproxy.log", variables)
 
-    def replicas_up(self):
-        latest = dict(re.findall(r"Server (\S+).*? is (UP|DOWN)", self.log.read_text()))
+    def replicas_up(self, backend="replicas"):
+        latest = dict(re.findall(rf"Server {backend}/(\w+).*? is (UP|DOWN)", self.log.read_text()))
         return list(latest.values()).count("UP")
 
 

@@ -56,3 +56,8 @@ def test_keys_and_a_weights_folder_reach_the_replicas(settings_of, tmp_path):
     assert settings.api_keys == ["old", "new"]
     assert (mount["source"], mount["target"]) == (str(tmp_path), str(settings.weights))
     assert mount["read_only"]
+
+
+def test_each_replica_has_a_memory_limit_to_take_its_budget_from():
+    assert int(resolved_services()["replica"]["mem_limit"]) == 4 * 2**30
+    assert int(resolved_services(FOLLOWSPOT_REPLICA_MEMORY="1g")["replica"]["mem_limit"]) == 2**30

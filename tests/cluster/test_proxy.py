@@ -1,11 +1,13 @@
 import signal
 
+import cv2
 import httpx
 import pytest
 
 from followspot_protocol import ErrorReply
 from tests.cluster.feeds import Feed, streaming
 from tests.programs import wait_until
+from tests.scenes import backdrop
 
 
 @pytest.fixture
@@ -44,3 +46,21 @@ def test_calls_go_round_a_dead_replica_and_with_none_the_refusal_is_ours(stack, 
     refusal = client.get("/trackers")
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
     assert ErrorReply.model_validate(refusal.json()).code == "not_ready"
+
+
+def test_new_sessions_go_to_the_replica_that_has_room(stack, client):
+    client.post("/sessions", json={"box": [60, 80, 40, 48]}).raise_for_status()
+    full = stack.replicas[0]
+    full.stop()
+    full.environment["FOLLOWSPOT_MAX_SESSIONS"] = "1"
+    try:
+        stack.heal()
+        wait_until(lambda: stack.proxy.replicas_up("vacant") == 1)
+        first_image = cv2.imencode(".png", backdrop((1280, 720)))[1].tobytes()
+        assert len(first_image) > 2**18
+        for files in [{}, {"image": first_image}] * 4:
+            fields = {"box": (None, "60,80,40,48")} | files
+            assert client.post("/sessions", files=fields).status_code == 201
+    finally:
+        del full.environment["FOLLOWSPOT_MAX_SESSIONS"]
+        full.stop()

@@ -4,7 +4,7 @@ import json
 
 from followspot_protocol import CreateSession, parse_command
 from followspot_service import ServerSettings
-from followspot_service.metrics import Metrics
+from followspot_service.sessions import archive
 from followspot_service.sessions.changes import apply_change, open_session
 from followspot_service.sessions.session import Surroundings
 from tests.service.wire import BOX, TRACKER
@@ -19,13 +19,20 @@ def finish(steps):
 
 
 def surroundings(**settings):
-    chosen = ServerSettings(weights=None, **settings)
-    return Surroundings(chosen, Metrics(), False, lambda: chosen.history_bytes)
+    return Surroundings(None, ServerSettings(**settings).limits)
 
 
-def new_session(around=None, **fields):
+def new_session(around=None, history_bytes=2**27, **fields):
     request = CreateSession(**{"box": BOX, "tracker": TRACKER} | fields)
-    return finish(open_session(request, around or surroundings()))
+    return finish(open_session(request, None, history_bytes, around or surroundings()))
+
+
+def export(session):
+    return bytes(finish(archive.export(session)))
+
+
+def saved(session):
+    return finish(archive.save(session, {}))[0]
 
 
 def take(session, message, **options):

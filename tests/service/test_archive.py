@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from followspot import SnapshotError
 from followspot_protocol import ProtocolError
 from followspot_service.sessions import archive
-from tests.service.offline import change, finish, new_session, surroundings, take
+from followspot_service.sessions.reports import Saved
+from tests.service.offline import change, export, finish, new_session, surroundings, take
 from tests.service.wire import BOX, FRAMES, boxes_of, library_boxes, raw
 
 SAMPLE = Path(__file__).parent / "samples" / "format-1.session"
@@ -24,16 +25,16 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
 def exported():
     session = new_session()
     take(session, raw(FRAMES[0]))
-    return archive.dump(change(session, type="add", box=BOX))
+    return export(change(session, type="add", box=BOX))
 
 
 def load(data, **options):
-    return finish(archive.load(data, surroundings(**options), imported=True))
+    return finish(archive.load_export(memoryview(data), surroundings(**options)))
 
 
 def test_a_format_1_sample_keeps_opening():
     """Its targets still wait for their frame, so it holds no tracker's snapshot."""
-    session = finish(archive.load(SAMPLE.read_bytes(), surroundings()))
+    session = finish(archive.load(Saved(memoryview(SAMPLE.read_bytes()), {}), surroundings()))
     assert take(session, raw(FRAMES[0], frame=0))["code"] == "bad_frame"
     assert json.loads(session.acks["r1"])["target"]["id"] == 1
     replies = [take(session, raw(frame)) for frame in FRAMES[:3]]
@@ -44,7 +45,7 @@ def test_a_format_1_sample_keeps_opening():
 
 def test_a_later_format_asks_for_an_upgrade():
     with pytest.raises(SnapshotError, match="upgrade"):
-        load(exported()[:4] + struct.pack("<I", 2) + exported()[8:])
+        load(exported()[:4] + struct.pack("<I", archive.FORMAT_VERSION + 1) + exported()[8:])
 
 
 def test_an_import_keeps_to_the_target_limit():
@@ -87,4 +88,4 @@ def test_a_forged_record_is_refused_or_tracks(data, value):
     except SnapshotError:
         return
     assert take(session, raw(FRAMES[1]))["type"] == "result"
-    assert load(archive.dump(session)).next_frame == session.next_frame
+    assert load(export(session)).next_frame == session.next_frame

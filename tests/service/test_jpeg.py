@@ -15,7 +15,7 @@ from PIL import Image
 
 from followspot import FrameError, Region
 from followspot_protocol import FrameHeader, ProtocolError
-from followspot_service.decoding.images import decode
+from followspot_service.decoding.images import Payload
 from tests.scenes import texture
 from tests.service.wire import encode, without_huffman_tables
 
@@ -74,7 +74,7 @@ regions = st.builds(
 
 
 def parts(jpeg, *needs):
-    return decode(FrameHeader(), memoryview(jpeg), list(needs), SIZE_WH, 10**6)[1]
+    return Payload(FrameHeader(), memoryview(jpeg), list(needs), SIZE_WH, 10**6).decode()[1]
 
 
 def assert_has_libjpegs_pixels(frame, jpeg):

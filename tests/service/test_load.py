@@ -1,18 +1,21 @@
 """Live mode, back-pressure and fairness. Workers are held up by events, not by the clock."""
 
-import asyncio
 import threading
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from followspot import Frame
 from followspot_protocol import FrameHeader
-from followspot_service.sessions.backlog import Backlog
-from followspot_service.workers import Share, Workers, in_one_step, usable_cores
+from followspot_service.api.backlog import Backlog
+from followspot_service.capacity import usable_cores
+from followspot_service.sessions.reports import Summary, Tally
+from followspot_service.workers.balance import moves
+from followspot_service.workers.messages import Request
+from followspot_service.workers.scheduler import Scheduler
 from tests.programs import wait_until
-from tests.service.offline import finish, new_session, take
+from tests.service.offline import new_session, take
+from tests.service.processes import workers_held_up
 from tests.service.wire import (
     BOX,
     FRAMES,
@@ -27,23 +30,6 @@ from tests.service.wire import (
 )
 
 
-@contextmanager
-def worker_held_up(server):
-    entered, released = threading.Event(), threading.Event()
-
-    async def hold():
-        await server.service.workers.run(in_one_step(lambda: entered.set() or released.wait()))
-
-    thread = threading.Thread(target=asyncio.run, args=[hold()])
-    thread.start()
-    entered.wait()
-    try:
-        yield
-    finally:
-        released.set()
-        thread.join()
-
-
 def until_read(socket):
     """The server reads in order, so a pong means that it has all that was sent before."""
     for _ in range(2):
@@ -54,7 +40,7 @@ def test_live_mode_tracks_the_newest_frame_and_tells_the_tracker_the_gap(start_s
     server = start_server(workers=1)
     with Remote.create(server).stream("live") as socket:
         first = socket.ask(raw(FRAMES[0]))
-        with worker_held_up(server):
+        with workers_held_up(server):
             for message in [raw(FRAMES[1]), b"never decoded", raw(FRAMES[3])]:
                 socket.send(message)
             socket.send({"type": "label", "label": "car"})
@@ -83,13 +69,13 @@ def test_a_box_that_never_fits_does_not_stop_live_mode_from_skipping():
 
 
 def test_a_backlog_of_large_frames_keeps_only_their_headers():
-    backlog, session = Backlog(2**23), new_session()
-    take(session, raw(FRAMES[0]))
-    assert all(backlog.add(FrameHeader(frame=n).pack() + bytes(2**23)) for n in range(1, 30))
-    assert backlog.add(raw(FRAMES[1], frame=30))
-    answers = finish(backlog.take_frames(session))
-    assert ["skipped" in answer.text for answer in answers] == [True] * 29 + [False]
-    assert session.history.size_bytes < 3 * 2**23
+    backlog = Backlog(2**23)
+    for number in range(30):
+        backlog.add(FrameHeader(frame=number).pack() + bytes(2**23))
+        assert not backlog.is_full
+    assert [frame.dropped for frame in backlog.begin_batch()] == [False] + [True] * 28 + [False]
+    backlog.end_batch(30)
+    assert (bool(backlog), backlog.size_bytes) == (False, 0)
 
 
 @pytest.mark.parametrize("mode", ["lossless", "live"])
@@ -121,36 +107,64 @@ def test_a_client_that_never_reads_is_held_back_and_can_be_taken_over(server, mo
     thread.join()
 
 
-def test_a_heavy_session_cannot_starve_a_light_one():
-    async def scenario():
-        workers, done = Workers(1), threading.Event()
+class Rig:
+    """A scheduler whose orders are lists of step lengths, on a clock that only they move."""
 
-        def heavy():
-            while not done.wait(0.001):
-                yield
+    def __init__(self, monkeypatch):
+        self.now_s, self.done = 0.0, []
+        monkeypatch.setattr("followspot_service.workers.scheduler.perf_counter", lambda: self.now_s)
+        self.scheduler = Scheduler(self, lambda message: self.done.append(message.key))
 
-        hog = workers.run(heavy(), Share())
-        light = Share()
-        answers = [await workers.run(in_one_step(abs, -n), light) for n in range(20)]
-        done.set()
-        await hog
-        workers.stop()
-        return answers
+    def perform(self, key, steps_s):
+        for step_s in steps_s:
+            yield
+            self.now_s += step_s
 
-    assert asyncio.run(asyncio.wait_for(scenario(), 60)) == list(range(20))
+    def summary(self, key):
+        return Summary()
+
+    def take_tally(self):
+        return Tally.empty()
+
+    def run(self, **orders):
+        """Until the last of these is done. Gives all that were done meanwhile."""
+        self.done.clear()
+        for key, steps_s in orders.items():
+            self.scheduler.receive(Request(key, steps_s, self.now_s))
+        while key not in self.done:
+            self.scheduler.run_slice()
+        return self.done
 
 
-def test_whoever_used_the_least_time_goes_first():
-    async def scenario():
-        workers, gate, order = Workers(1), threading.Event(), []
-        jobs = [workers.run(in_one_step(gate.wait))]
-        jobs += [workers.run(in_one_step(order.append, s), Share(s)) for s in (3.0, 1.0, 2.0)]
-        gate.set()
-        await asyncio.gather(*jobs)
-        workers.stop()
-        return order
+def test_a_heavy_session_cannot_starve_a_light_one(monkeypatch):
+    rig = Rig(monkeypatch)
+    assert rig.run(heavy=[0.003] * 1000, light=[0.001]) == ["light"]
+    for _ in range(20):
+        assert rig.run(light=[0.001]) == ["light"]
+    assert rig.now_s < 0.1
 
-    assert asyncio.run(scenario()) == [1.0, 2.0, 3.0]
+
+def test_whoever_used_the_least_time_goes_first(monkeypatch):
+    rig = Rig(monkeypatch)
+    rig.run(c=[0.003], a=[0.001], b=[0.002])
+    assert rig.run(b=[0], a=[0], c=[0]) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "moved"),
+    [
+        ([1, 1], [], 1),
+        ([1] * 5, [1], 2),
+        ([0.1] * 9, [0.1], 2),
+        ([1, 1], [0.97], 0),
+        ([1], [], 0),
+        ([0.2, 0.2], [], 0),
+        ([1, 0, 0], [0], 0),
+    ],
+)
+def test_sessions_move_only_where_that_evens_the_load(first, second, moved):
+    demands = {"first": dict(enumerate(first)), "second": dict(enumerate(second, 100))}
+    assert [worker for _, worker in moves(demands)] == ["second"] * moved
 
 
 def test_a_busy_server_refuses_new_sessions_and_serves_the_running_ones(start_server):

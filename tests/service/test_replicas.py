@@ -1,9 +1,13 @@
 """Two replicas on one real Valkey. tests/cluster adds the proxy, and kills processes."""
 
 import asyncio
+import lzma
 import signal
+from base64 import b64encode
+from pathlib import Path
 
 import pytest
+from valkey import Valkey
 
 from followspot import Box
 from followspot_service.stores import open_store
@@ -15,6 +19,7 @@ from tests.service.wire import (
     TRACKER,
     Remote,
     boxes_of,
+    encode,
     http,
     library_boxes,
     metric,
@@ -136,6 +141,17 @@ def test_a_box_whose_frame_may_have_died_with_its_replica_goes_on_no_other(valke
     assert boxes_of(moved_on.post_frames(MESSAGES[7:8])) == [list(BOXES[7])]
 
 
+def test_a_box_given_between_two_crashes_goes_on_the_next_posted_frame(valkey, start_replica):
+    one, two = start_replica(), start_replica()
+    remote = Remote.create(one)
+    remote.post_frames(map(raw, FRAMES[:5]))
+    steal(valkey, remote)
+    http.put(f"{remote.through(two).url}/targets/0/box", json={"box": BOXES[5]}).raise_for_status()
+    steal(valkey, remote)
+    (reply,) = remote.through(start_replica()).post_frames([raw(FRAMES[5])])
+    assert (reply["frame"], boxes_of([reply])) == (5, [list(BOXES[5])])
+
+
 def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):
     one = start_replica(checkpoint_interval_s=0.1, lease_s=0.3)
     remote = Remote.create(one)
@@ -154,3 +170,100 @@ def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):
         wait_until(lambda: remote.state()["stored_frame"] == 11)
         assert remote.through(start_replica()).state()["next_frame"] == 12
     assert boxes_of(replies) == library_boxes(FRAMES[:12])
+
+
+@pytest.fixture
+def admin(valkey):
+    with Valkey("127.0.0.1", valkey.port) as client:
+        yield client
+
+
+def test_a_correction_after_a_handover_says_that_it_could_not_catch_up(start_replica):
+    here = Remote.create(start_replica())
+    image = b64encode(encode(FRAMES[3])).decode()
+    command = {"type": "correct", "box": BOXES[3], "frame": 3, "image": image}
+    with here.stream() as socket:
+        socket.ask_each(MESSAGES[:8])
+        assert socket.ask(command)["caught_up"]
+    with here.through(start_replica()).stream() as socket:
+        behind = socket.ask(command)
+        socket.ask_each(MESSAGES[8:])
+        jumped = socket.ask(command)
+        assert socket.ask({"type": "correct", "box": BOXES[8], "frame": 8})["caught_up"]
+    assert (behind["caught_up"], behind["target"]["status"]) == (False, "lost")
+    assert not jumped["caught_up"] and Box(*jumped["target"]["box"]).iou(BOXES[11]) > 0.5
+
+
+def test_a_change_writes_only_itself(admin, start_replica):
+    def written_by(method, path, **fields):
+        before = admin.info("stats")["total_net_input_bytes"]
+        http.request(method, f"{remote.url}/targets{path}", json=fields).raise_for_status()
+        return admin.info("stats")["total_net_input_bytes"] - before
+
+    remote = Remote.create(start_replica(), targets=[{"box": BOX}] * 7)
+    replies = remote.post_frames(MESSAGES[:1])
+    one_target = len(http.get(f"{remote.url}/export").content) / 8
+    assert written_by("PUT", "/3/label", label="car") < one_target / 10
+    assert written_by("DELETE", "/4") < one_target / 10
+    assert 0.9 < written_by("POST", "", box=BOX, frame=0) / one_target < 1.1
+    assert admin.hlen(f"followspot:parts:{remote.id}") == 8 + 1
+    with remote.through(start_replica()).stream() as socket:
+        replies += socket.ask_each(MESSAGES[1:3])
+    assert boxes_of(replies, 7) == library_boxes(FRAMES[:3])
+    assert [target["id"] for target in replies[-1]["targets"]] == [0, 1, 2, 3, 5, 6, 7, 8]
+
+
+def test_a_full_store_refuses_only_new_sessions(admin, start_replica):
+    one, two = start_replica(lease_s=0.3), start_replica()
+    running, parked = Remote.create(one), Remote.create(one)
+    admin.config_set("maxmemory", 1)
+    new = http.post(f"{one.url}/sessions", json={"box": BOX, "tracker": TRACKER})
+    assert refusal(new) == (503, "over_capacity") and "full" in new.json()["message"]
+    with running.stream() as socket:
+        replies = socket.ask_each(MESSAGES[:3])
+        assert socket.ask({"type": "label", "label": "car"})["stored_frame"] == 2
+        replies += running.through(two).post_frames([MESSAGES[3]])
+        assert http.get(f"{running.through(two).url}/export").is_success
+    with running.through(two).stream() as socket:
+        replies += socket.ask_each(MESSAGES[4:])
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])
+    assert http.delete(parked.url).status_code == 204
+
+
+@pytest.mark.parametrize("noticed_by", ["a renewal", "a change"])
+def test_an_owner_stores_its_session_again_in_a_store_that_lost_it(
+    valkey, admin, start_replica, noticed_by
+):
+    one = start_replica(lease_s=0.3 if noticed_by == "a renewal" else 60)
+    remote = Remote.create(one)
+    with remote.stream() as socket:
+        replies = socket.ask_each(MESSAGES[:4])
+        socket.ask({"type": "label", "label": "first"})
+        admin.flushall()
+        if noticed_by == "a change":
+            assert socket.ask({"type": "label", "label": "second"})["type"] == "ack"
+        wait_until(lambda: admin.exists(f"followspot:data:{remote.id}"))
+        assert socket.ask(MESSAGES[4])["type"] == "result"
+        steal(valkey, remote)
+    replies += remote.through(start_replica()).post_frames(MESSAGES[4:])
+    assert boxes_of(replies) == library_boxes(FRAMES[:12])
+
+
+def test_a_session_that_was_stored_in_format_1_goes_on(admin, start_replica):
+    sample = Path(__file__).parent / "samples" / "format-1-tracking.session.xz"
+    data = lzma.decompress(sample.read_bytes())
+    admin.set("followspot:data:old", data, ex=600)
+    lease = {"token": 3, "owner": "", "leased_until": 0, "version": 9}
+    admin.hset("followspot:lease:old", mapping=lease)
+    first, second = start_replica(), start_replica()
+    imported = http.post(f"{first.url}/sessions/import", content=data).json()
+    with Remote(first, "old").stream() as socket:
+        assert socket.ask(MESSAGES[0])["targets"][0]["box"] == BOX
+        assert socket.ask({"type": "add", "box": BOX, "request_id": "r1"})["target"]["id"] == 1
+        socket.ask({"type": "label", "label": "renamed"})
+    for session_id, label in [("old", "renamed"), (imported["id"], "first")]:
+        with Remote(second, session_id).stream() as socket:
+            replies = socket.ask_each(MESSAGES[4:8])
+        assert [target["label"] for target in replies[-1]["targets"]] == [label, "waiting"]
+        assert Box(*boxes_of(replies, 0)[-1]).iou(BOXES[7]) > 0.8
+        assert boxes_of(replies, 1) == library_boxes(FRAMES[4:8], BOXES[4], "asla", seed=3)

@@ -8,9 +8,10 @@ import followspot
 from followspot import BoxError
 from followspot_protocol import ProtocolError
 from followspot_service.sessions import archive
-from tests.service.offline import change, finish, new_session, surroundings, take
+from tests.service.offline import change, finish, new_session, saved, surroundings, take
 from tests.service.wire import BOX, FRAMES, TRACKER, boxes_of, raw
 
+HISTORY_BYTES = 4 * len(raw(FRAMES[0]))
 boxes = st.sampled_from([[200, 30, 40, 40], [-10, 100, 50, 30], [900, 900, 9, 9], [1, 1, 0, 0]])
 frames = st.none() | st.integers(0, 12)
 others = st.integers(1, 3)
@@ -21,8 +22,8 @@ class Sequences(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.around = surroundings(max_targets=3, history_bytes=4 * len(raw(FRAMES[0])))
-        self.session = new_session(self.around)
+        self.around = surroundings(max_targets=3)
+        self.session = new_session(self.around, HISTORY_BYTES)
         self.twin, self.good_frames = followspot.create(TRACKER), 0
         self.replies, self.ids, self.next_id = [], [0], 1
 
@@ -66,14 +67,15 @@ class Sequences(RuleBasedStateMachine):
 
     @rule()
     def move_to_another_replica(self):
-        self.session = finish(archive.load(archive.dump(self.session), self.around))
+        self.session = finish(archive.load(saved(self.session), self.around))
+        self.session.history.limit(HISTORY_BYTES)
 
     @invariant()
     def the_state_is_the_models(self):
         state = self.session.state("id", "url", connected=False)
         assert [target.id for target in state.targets] == self.ids and len(self.ids) <= 3
         assert state.next_frame == len(self.replies)
-        assert self.session.history.size_bytes <= self.around.history_bytes()
+        assert self.session.history.size_bytes <= HISTORY_BYTES
 
     def _send(self, message):
         reply = take(self.session, message)
@@ -82,12 +84,12 @@ class Sequences(RuleBasedStateMachine):
         return reply
 
     def _change(self, **command):
-        before = archive.dump(self.session)
+        before = saved(self.session)
         try:
             changed = change(self.session, **command)
         except (ProtocolError, BoxError):
             changed = None
-        assert archive.dump(self.session) == before
+        assert saved(self.session) == before
         self.session = changed or self.session
         return changed is not None
 

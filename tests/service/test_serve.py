@@ -63,7 +63,7 @@ def test_replies_are_not_delayed_without_uvloop(start_server, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvloop", None)
     server = start_server()
     http.get(f"{server.url}/healthz")
-    (connection,) = server.server_state.connections
+    (connection,) = server.http.server_state.connections
     assert type(connection.transport).__module__.startswith("asyncio")
     accepted = connection.transport.get_extra_info("socket")
     assert accepted.getsockopt(sockets.IPPROTO_TCP, sockets.TCP_NODELAY)
@@ -83,14 +83,12 @@ def test_media_types_do_not_depend_on_the_system(start_server):
         assert http.get(f"{server.url}/{path}").headers["Content-Type"].startswith(media_type)
 
 
-def test_a_fault_at_start_up_is_not_blamed_on_the_port(monkeypatch, capsys):
-    def fail(*_, **__):
-        raise FileNotFoundError("no cache folder")
-
-    monkeypatch.setattr("followspot.warm_up", fail)
+def test_a_budget_that_the_workers_alone_would_pass_stops_the_start(monkeypatch, capsys):
     monkeypatch.setattr("gc.freeze", lambda: None)
-    assert run(["serve", "--port=0", "--log-level=warning"]) == 1
-    assert capsys.readouterr().err == "error: no cache folder\n"
+    monkeypatch.setenv("FOLLOWSPOT_PRELOAD", TRACKER)
+    assert run(["serve", "--port=0", "--log-level=warning", "--max-memory-bytes=9000000"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "needs at least" in line and "9,000,000" in line
 
 
 def test_counting_cores_loads_no_web_framework():

@@ -199,6 +199,17 @@ def test_an_export_continues_on_another_server(server, start_server):
     )
 
 
+def test_an_export_imports_though_it_is_larger_than_a_message_may_be(start_server):
+    server = start_server(max_message_bytes=2**18)
+    remote = Remote.create(server, targets=[{"box": BOX}] * 7)
+    remote.post_frame(MESSAGES[0])
+    export = http.get(f"{remote.url}/export").content
+    assert len(export) > 2**20
+    state = http.post(f"{server.url}/sessions/import", content=export).json()
+    replies = Remote(server, state["id"]).post_frames(MESSAGES[1:3])
+    assert boxes_of(replies, 7) == library_boxes(FRAMES[:3])[1:]
+
+
 def test_past_the_session_limit_comes_503(start_server):
     server = start_server(max_sessions=1)
     remote = Remote.create(server)

@@ -1,6 +1,5 @@
 """The ASGI application, and the routes that concern the server as a whole."""
 
-import asyncio
 import mimetypes
 from functools import partial
 from importlib.metadata import version
@@ -22,6 +21,7 @@ from followspot_service.api import sessions
 from followspot_service.api.context import ready_service
 from followspot_service.api.guard import Guard, allowed_origins
 from followspot_service.api.handshake import Handshake
+from followspot_service.api.intake import Intake
 from followspot_service.api.responses import respond_to_error
 from followspot_service.service import Service
 from followspot_web import STATIC_DIR
@@ -62,12 +62,21 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> dict[str, str]:
-    """The kernels are compiled, and the server is not stopping."""
+    """The server has a worker, and is not stopping."""
     service: Service = request.app.state.service
-    if service.replica.draining or not service.compiled.is_set():
-        doing = "stopping" if service.replica.draining else "compiling its kernels"
-        raise ProtocolError(ErrorCode.NOT_READY, f"the server is {doing}")
+    if service.replica.draining:
+        raise ProtocolError(ErrorCode.NOT_READY, "the server is stopping")
+    if not (service.compiled.is_set() and service.pool.workers):
+        raise ProtocolError(ErrorCode.NOT_READY, "the server is starting its workers")
     return {"status": "ready"}
+
+
+@router.get("/vacancy")
+async def vacancy(request: Request) -> dict[str, str]:
+    """The server is ready, and has room for a new session. For a proxy's health check."""
+    await readiness(request)
+    await request.app.state.service.replica.check_vacancy()
+    return {"status": "vacant"}
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
@@ -79,8 +88,7 @@ async def metrics(request: Request) -> Response:
 @router.get("/trackers")
 async def trackers(request: Request) -> TrackerList:
     """The trackers, the schemas of their settings, and this server's limits."""
-    service = await ready_service(request)
-    return await asyncio.to_thread(lambda: service.catalogue)
+    return await (await ready_service(request)).catalogue()
 
 
 @router.get("/", include_in_schema=False)
@@ -119,6 +127,7 @@ def create_app(service: Service) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC_DIR))
     for kind in (ValueError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, respond_to_error)
+    app.add_middleware(Intake, settings=service.settings, budget=service.budget)
     app.add_middleware(Guard, settings=service.settings)
     if origins := allowed_origins(service.settings):
         app.add_middleware(

@@ -1,4 +1,4 @@
-"""Checks that come before any route: Host, Origin, the key, and the size of the body."""
+"""Checks that come before any route: Host, Origin and the key."""
 
 import secrets
 from base64 import urlsafe_b64encode
@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from followspot_protocol import ErrorCode, ProtocolError
 from followspot_service.api.responses import respond
@@ -14,13 +14,13 @@ from followspot_service.ownership.calls import Outcome
 from followspot_service.refusals import refuse
 from followspot_service.settings import ServerSettings
 
-_PROBES = ("/healthz", "/readyz")
+_PROBES = ("/healthz", "/readyz", "/vacancy")
 _PUBLIC = ("/", "/docs", "/openapi.json", "/favicon.ico")
 
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app, self._settings = app, settings
+        self._app = app
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = allowed_origins(settings)
         keys = [key.encode() for key in settings.api_keys]
@@ -33,8 +33,7 @@ class Guard:
             self._check(scope)
         except ProtocolError as error:
             return await respond(scope, Outcome.of(refuse(error)))(scope, receive, send)
-        limited = self._limited(receive) if scope["type"] == "http" else receive
-        return await self._app(scope, limited, send)
+        return await self._app(scope, receive, send)
 
     def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
@@ -50,8 +49,6 @@ class Guard:
         if self._credentials and not public and not self._has_key(scope, headers):
             message = "this server needs a valid key, as 'Authorization: Bearer KEY'"
             raise ProtocolError(ErrorCode.UNAUTHORIZED, message)
-        length = headers.get("content-length", "")
-        self._check_size(int(length) if length.isdecimal() else 0)
 
     def _serves(self, host: str) -> bool:
         """A foreign page can point its own name at this server, but not an address or localhost."""
@@ -71,23 +68,6 @@ class Guard:
             for offer in offered
             for credential in self._credentials
         )
-
-    def _check_size(self, size: int) -> None:
-        if size > (limit := self._settings.max_message_bytes):
-            raise ProtocolError(ErrorCode.TOO_LARGE, f"a request is limited to {limit:,} bytes")
-
-    def _limited(self, receive: Receive) -> Receive:
-        """A chunked body declares no length, so it is counted as it comes."""
-        size = 0
-
-        async def counting() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            self._check_size(size)
-            return message
-
-        return counting
 
 
 def allowed_origins(settings: ServerSettings) -> set[str]:

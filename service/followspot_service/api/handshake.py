@@ -53,6 +53,6 @@ class Handshake:
                 code = CloseCode.SESSION_ENDED if ended else CloseCode.RECONNECT
                 return await close_socket(send, code)
             url = stream_url(connection, session_id)
-            return await Stream(held, url, first, receive, send).run(live=mode == "live")
+            return await Stream(held, url, mode == "live", first, receive, send).run()
         finally:
             first.cancel()

@@ -30,7 +30,8 @@ from followspot_protocol import (
 from followspot_service.api import bodies
 from followspot_service.api.context import ready_service, stream_url
 from followspot_service.api.responses import respond
-from followspot_service.ownership.calls import Call, Outcome
+from followspot_service.budget import Priority
+from followspot_service.ownership.calls import Call
 from followspot_service.service import Service
 
 router = APIRouter(prefix="/sessions", tags=["sessions"])
@@ -81,7 +82,12 @@ async def delete_session(request: Request, session_id: str) -> Response:
 )
 async def export_session(request: Request, session_id: str) -> Response:
     """The session as bytes that `import` takes, on this server or another."""
-    return await _perform(request, Call("export", session_id), media_type=_OCTETS)
+    response = await _perform(request, Call("export", session_id), media_type=_OCTETS)
+    # Held for as long as the caller takes to read it.
+    await request.app.state.service.budget.admit(
+        request.state.loan, len(response.body), Priority.RESUMING
+    )
+    return response
 
 
 @router.post(
@@ -144,10 +150,8 @@ async def inspect_target(request: Request, session_id: str, target: int) -> Resp
 
 
 async def _create(request: Request, source: CreateSession | bytes) -> Response:
-    held = await (await ready_service(request)).replica.create(source)
-    session_id = held.lease.session_id
-    state = held.session.state(session_id, stream_url(request, session_id), connected=False)
-    response = respond(request.scope, Outcome(state.model_dump_json().encode()), 201)
+    session_id = await (await ready_service(request)).replica.create(source)
+    response = await _command(request, session_id, GetState(), status=201)
     response.headers["Location"] = f"/sessions/{session_id}"
     return response
 

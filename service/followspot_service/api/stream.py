@@ -10,13 +10,15 @@ from typing import Any
 from starlette.types import Message, Receive, Send
 
 from followspot_protocol import CloseCode
+from followspot_service.api.backlog import Backlog
+from followspot_service.budget import Priority
 from followspot_service.ownership.held import HeldSession, Moved
 from followspot_service.refusals import Answer
-from followspot_service.sessions.backlog import Backlog
+from followspot_service.workers.messages import Arrival
+from followspot_service.workers.process import WorkerLost
 
 log = logging.getLogger(__name__)
 
-_CLOSE_TIMEOUT_S = 1.0
 _INTERNAL_ERROR = 1011
 
 
@@ -26,26 +28,31 @@ class _Ended(Exception):
 
 async def close_socket(send: Send, code: int) -> None:
     reason = code.name.lower() if isinstance(code, CloseCode) else ""
-    closing = send({"type": "websocket.close", "code": int(code), "reason": reason})
-    with suppress(OSError, RuntimeError, TimeoutError):  # already closed, or not reading
-        await asyncio.wait_for(closing, _CLOSE_TIMEOUT_S)
+    await send({"type": "websocket.close", "code": int(code), "reason": reason})
 
 
 class Stream:
     """`first` is the socket's first event, which the handshake has begun to wait for."""
 
     def __init__(
-        self, held: HeldSession, url: str, first: Awaitable[Message], receive: Receive, send: Send
+        self,
+        held: HeldSession,
+        url: str,
+        live: bool,
+        first: Awaitable[Message],
+        receive: Receive,
+        send: Send,
     ) -> None:
         self._held, self._url, self._receive, self._send = held, url, receive, send
         self._first: Awaitable[Message] | None = first
-        self._around = held.session.around
-        self._ended = held.attach()
+        self._around, self._live = held.around, live
+        self._backlog_loan = held.around.budget.loan()
+        self._ended = held.attach(live)
 
-    async def run(self, live: bool) -> None:
-        self._held.share.live = live
-        log.info("stream opened", extra=self._held.tag | {"live": live})
-        tasks = [*map(asyncio.create_task, self._live_loops() if live else [self._answer_each()])]
+    async def run(self) -> None:
+        log.info("stream opened", extra=self._held.tag | {"live": self._live})
+        loops = self._live_loops() if self._live else [self._answer_each()]
+        tasks = [*map(asyncio.create_task, loops)]
         try:
             endings: list[asyncio.Future[Any]] = [self._ended, *tasks]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -55,12 +62,15 @@ class Stream:
                 for task in tasks:
                     task.cancel()
             self._held.detach(self._ended)
+            self._backlog_loan.set(0)
         await self._close(await asyncio.gather(*tasks, return_exceptions=True))
 
     async def _close(self, endings: list[BaseException | None]) -> None:
         code: int | None = self._ended.result() if self._ended.done() else None
         for ending in endings:
-            if not isinstance(ending, _Ended | Moved | OSError | asyncio.CancelledError):
+            if not isinstance(
+                ending, _Ended | Moved | WorkerLost | OSError | asyncio.CancelledError
+            ):
                 log.error("the stream failed", exc_info=ending, extra=self._held.tag)
                 code = code or _INTERNAL_ERROR
         log.info("stream closed", extra=self._held.tag | {"code": code})
@@ -68,18 +78,17 @@ class Stream:
             await close_socket(self._send, code)
 
     async def _answer_each(self) -> None:
-        """Lossless mode. Uvicorn reads one message ahead and no more, which holds a sender back."""
-        held = self._held
+        """Lossless mode. Not reading on is what holds a sender back."""
         while True:
-            message = await self._next_message()
-            arrived_at = perf_counter()
-            async with held.turn:
-                self._check_attached()
-                if isinstance(message, str):
-                    answer = await held.take_command(message, self._url)
-                else:
-                    answer = await held.take_frames(held.session.take_frame(message, arrived_at))
-            await self._reply(answer)
+            await self._reply(await self._answer(await self._next_message()))
+
+    async def _answer(self, message: bytes | str) -> Answer:
+        arrived_at, held = perf_counter(), self._held
+        async with held.turn:
+            self._check_attached()
+            if isinstance(message, str):
+                return await held.take_command(message.encode(), self._url)
+            return (await held.take_frames([Arrival(memoryview(message), arrived_at)]))[0]
 
     def _live_loops(self) -> list[Coroutine[None, None, None]]:
         backlog = Backlog(self._around.settings.max_message_bytes)
@@ -93,7 +102,9 @@ class Stream:
         async def read() -> None:
             with suppress(_Ended):
                 while True:
-                    if not backlog.add(await self._next_message()):
+                    for arrival in backlog.add(await self._next_message()):
+                        self._held.append(arrival)
+                    if backlog.is_full or not self._has_room_for(backlog):
                         await until_answered()
                     filled.set()
             await until_answered()
@@ -105,6 +116,7 @@ class Stream:
                 while backlog:
                     for reply in await self._answer_from(backlog):
                         await self._reply(reply)
+                    self._has_room_for(backlog)
                 emptied.set()
 
         return [read(), answer()]
@@ -114,8 +126,14 @@ class Stream:
         async with held.turn:
             self._check_attached()
             if (command := backlog.take_command()) is not None:
-                return [await held.take_command(command, self._url)]
-            return await held.take_frames(backlog.take_frames(held.session))
+                return [await held.take_command(command.encode(), self._url)]
+            answers = await held.take_frames(backlog.begin_batch())
+            backlog.end_batch(len(answers))
+            return answers
+
+    def _has_room_for(self, backlog: Backlog) -> bool:
+        """Frames that wait are here and in the worker."""
+        return self._backlog_loan.try_set(2 * backlog.size_bytes, Priority.RESUMING)
 
     def _check_attached(self) -> None:
         if self._ended.done():
@@ -133,7 +151,4 @@ class Stream:
         """Waits while the client is not reading, so that replies never pile up."""
         if answer.code:
             self._around.metrics.errors[answer.code] += 1
-        try:
-            await self._send({"type": "websocket.send", "text": answer.text})
-        except RuntimeError:  # uvicorn has already closed the socket
-            raise _Ended from None
+        await self._send({"type": "websocket.send", "text": answer.text})

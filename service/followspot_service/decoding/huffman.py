@@ -30,6 +30,7 @@ TABLE_SIZE = _LONG_START + (1 << 16)
 # the value, and for AC, how many coefficients they cover. An entry of 0 is no code.
 _END_OF_BLOCK = 64
 _MAX_DC_BITS = 12
+_BIT_LENGTHS = np.array([value.bit_length() for value in range(1 << _MAX_DC_BITS)], np.int8)
 
 
 def _checked_kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -193,25 +194,22 @@ def index_blocks(
 
 
 @inlined
-def _put(scan: np.ndarray, size: int, held: int, count: int) -> tuple[int, int]:
-    """Write the whole bytes among the last `count` bits of `held`; give the new size and count."""
-    while count >= 8:
-        count -= 8
-        byte = (held >> count) & 255
-        scan[uint64(size)] = byte
-        scan[uint64(size + 1)] = 0
-        size += 1 + (byte == 255)
-    return size, count
+def _put(plain: np.ndarray, size: int, held: int, count: int) -> tuple[int, int]:
+    """Write the last `count` bits of `held`; give the whole bytes so far, and the bits left."""
+    word = uint64(held) << uint64(64 - count)
+    for offset in range(7, -1, -1):  # one store, as in `_peek`
+        plain[uint64(size) + uint64(offset)] = word >> uint64(56 - 8 * offset)
+    return size + (count >> 3), count & 7
 
 
 @_checked_kernel("uint8[::1](uint8[::1], int32[:, :, :, :], int64)")
 def copy_blocks(bits: np.ndarray, index: np.ndarray, luma_blocks: int) -> np.ndarray:
-    """A scan of the indexed blocks, whose DC sizes are written plainly in four bits."""
+    """An unescaped scan of the indexed blocks, whose DC sizes are written plainly in four bits."""
     rows, columns, blocks, _ = index.shape
     ac_bits = 0
     for row in range(rows):
         ac_bits += index[row, -1, -1, 2] - index[row, 0, 0, 1]
-    scan = np.empty(ac_bits // 4 + 4 * rows * columns * blocks + 8, np.uint8)
+    plain = np.empty(ac_bits // 8 + 2 * rows * columns * blocks + 16, np.uint8)
     values = np.zeros(3, np.int64)
     size = held = count = 0
     for row in range(rows):
@@ -220,17 +218,15 @@ def copy_blocks(bits: np.ndarray, index: np.ndarray, luma_blocks: int) -> np.nda
                 channel = max(block - luma_blocks + 1, 0)
                 difference = index[row, column, block, 0] - values[channel]
                 values[channel] += difference
-                width = 0
-                while abs(difference) >> width:
-                    width += 1
+                width = int(np.int64(_BIT_LENGTHS[abs(difference)]))
                 coded = (difference - (difference < 0)) & ((1 << width) - 1)
                 held = (((held << 4) | width) << width) | coded
-                size, count = _put(scan, size, held, count + 4 + width)
+                size, count = _put(plain, size, held, count + 4 + width)
                 end = index[row, column, block, 2]
-                for position in range(index[row, column, block, 1], end, 48):
-                    width = min(end - position, 48)
+                for position in range(index[row, column, block, 1], end, 56):
+                    width = min(end - position, 56)
                     taken = _peek(bits, uint64(position)) >> uint64(64 - width)
                     held = (held << width) | np.int64(taken)
-                    size, count = _put(scan, size, held, count + width)
-    size, _ = _put(scan, size, (held << 7) | 127, count + 7)
-    return scan[:size]
+                    size, count = _put(plain, size, held, count + width)
+    size, _ = _put(plain, size, (held << 7) | 127, count + 7)
+    return plain[:size]

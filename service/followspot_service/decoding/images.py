@@ -1,5 +1,6 @@
 """Checks a payload's size from its header, and decodes it no further than is asked."""
 
+import math
 import struct
 
 import numpy as np
@@ -7,46 +8,72 @@ import numpy as np
 from followspot import Frame, FrameError, Region
 from followspot_protocol import Encoding, ErrorCode, FrameHeader, ProtocolError, Window
 from followspot_protocol.images import JPEG_SIGNATURE, DamagedImageError, decode_file
-from followspot_service.decoding.jpeg import Jpeg
+from followspot_service.decoding.jpeg import Jpeg, Plan
 
 _SMALL_PIXELS = 160_000
 """Up to here a partial decode saves next to nothing."""
+_PLAIN_BYTES_A_PIXEL = 4
+_WORST_BYTES_A_PIXEL = 12
+"""A progressive JPEG's coefficients, its pixels and a turned copy; or 16 bits, twice."""
 # For each first chunk: the width's offset, its bits, the bits until the height, and what 0 means.
 _WEBP_SIZE_FIELDS = {b"VP8 ": (26, 14, 16, 0), b"VP8L": (21, 14, 14, 1), b"VP8X": (24, 24, 24, 1)}
 
 
-def decode(
-    header: FrameHeader,
-    payload: memoryview,
-    needs: list[Region | None],
-    needs_size_wh: tuple[int, int] | None,
-    max_pixels: int,
-) -> tuple[tuple[int, int], list[Frame]]:
-    """The full picture's size, and a frame that covers each need; None is all of the payload.
+class Payload:
+    """Made from the header alone, so that memory can be set aside before `decode`.
 
-    Needs refer to a picture of `needs_size_wh`; one of another size is decoded whole.
-    What one need gets never depends on the others, so no target affects another's results.
+    Each of `needs` is a region, or None for all of the payload. They refer to a picture of
+    `needs_size_wh`; one of another size is decoded whole.
     """
 
-    def framed(pixels: np.ndarray, window: Window | None) -> Frame:
-        origin_xy, scale, full_size_wh = window or ((0, 0), 1.0, None)
-        return Frame(pixels, header.timestamp_s, origin_xy, scale, full_size_wh)
+    def __init__(
+        self,
+        header: FrameHeader,
+        data: memoryview,
+        needs: list[Region | None],
+        needs_size_wh: tuple[int, int] | None,
+        max_pixels: int,
+    ) -> None:
+        self._header, self._data, self._max_pixels = header, data, max_pixels
+        self._is_file = header.encoding is Encoding.IMAGE
+        self._jpeg = jpeg = Jpeg(data) if self._is_file and data[:3] == JPEG_SIGNATURE else None
+        self._size_wh = jpeg.size_wh if jpeg else _declared_size(header, data)
+        _check_size(self._size_wh, max_pixels)
+        self._pixels = math.prod(self._size_wh)
+        in_parts = self._size_wh == needs_size_wh and self._pixels > _SMALL_PIXELS
+        self._plans: list[Plan | None] = [None] * len(needs)
+        if jpeg and in_parts and not header.window:
+            self._plans = jpeg.plan(needs)
 
-    is_file = header.encoding is Encoding.IMAGE
-    jpeg = Jpeg(payload) if is_file and payload[:3] == JPEG_SIGNATURE else None
-    width, height = jpeg.size_wh if jpeg else _declared_size(header, payload)
-    _check_size((width, height), max_pixels)
-    parts: list[tuple[np.ndarray, Window] | None] = [None] * len(needs)
-    same_size = (width, height) == needs_size_wh
-    if jpeg and same_size and not header.window and width * height > _SMALL_PIXELS:
-        parts = jpeg.decode_parts(needs)
-    if parts and all(parts):
-        return (width, height), [framed(*part) for part in parts if part]
-    pixels = _decode_file(payload, jpeg) if is_file else _raw(header, payload)
-    if header.window:
-        _check_window(header.window, pixels, max_pixels)
-    whole = framed(pixels, header.window)
-    return whole.size_wh, [framed(*part) if part else whole for part in parts]
+    @property
+    def decoding_bytes(self) -> int:
+        """At most. Any part may turn out to need a whole decode."""
+        if not self._jpeg:
+            return self._is_file * _WORST_BYTES_A_PIXEL * self._pixels
+        whole = (
+            _PLAIN_BYTES_A_PIXEL if self._jpeg.is_plain else _WORST_BYTES_A_PIXEL
+        ) * self._pixels
+        return whole + 3 * sum(map(self._jpeg.pixels_in, filter(None, set(self._plans))))
+
+    def decode(self) -> tuple[tuple[int, int], list[Frame]]:
+        """The full picture's size, and a frame that covers each need.
+
+        What one need gets never depends on the others, so no target affects another's results.
+        """
+        header, jpeg = self._header, self._jpeg
+
+        def framed(pixels: np.ndarray, window: Window | None) -> Frame:
+            origin_xy, scale, full_size_wh = window or ((0, 0), 1.0, None)
+            return Frame(pixels, header.timestamp_s, origin_xy, scale, full_size_wh)
+
+        parts = jpeg.decode_parts(self._plans) if jpeg else [None] * len(self._plans)
+        if parts and all(parts):
+            return self._size_wh, [framed(*part) for part in parts if part]
+        pixels = _decode_file(self._data, jpeg) if self._is_file else _raw(header, self._data)
+        if header.window:
+            _check_window(header.window, pixels, self._max_pixels)
+        whole = framed(pixels, header.window)
+        return whole.size_wh, [framed(*part) if part else whole for part in parts]
 
 
 def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -40,6 +40,8 @@ _PLAIN_DC_TABLES = b"".join(
 
 Tiles = tuple[int, int, int, int]
 """Left, top, right and bottom, counted in minimum coded units."""
+Plan = tuple[Tiles | None, int]
+"""The tiles to copy out, or None for the whole picture, and by how much to reduce them."""
 
 
 class _Segment(NamedTuple):
@@ -82,22 +84,28 @@ class Jpeg:
         elif 1 + sum(segment.marker == _SCAN for segment in segments) > _MAX_SCANS:
             raise FrameError(f"a JPEG is limited to {_MAX_SCANS} scans")
 
-    def decode_parts(self, needs: list[Region | None]) -> list[tuple[np.ndarray, Window] | None]:
-        """Pixels that cover each need, or None where only an ordinary decode will do."""
-        if not any(needs) or not self._is_plain():
-            return [None] * len(needs)
-        plans = [need and self._plan(need) for need in needs]
+    def plan(self, needs: list[Region | None]) -> list[Plan | None]:
+        """How to cover each need, or None where only an ordinary decode will do."""
+        return [self._plan(need) if need and self.is_plain else None for need in needs]
+
+    def pixels_in(self, plan: Plan) -> int:
+        tiles, reduction = plan
+        left, top, right, bottom = tiles or (0, 0, *self._grid_wh)
+        return (right - left) * (bottom - top) * math.prod(self._tile_wh) // reduction**2
+
+    def decode_parts(self, plans: list[Plan | None]) -> list[tuple[np.ndarray, Window] | None]:
+        """The pixels of each plan; of none, if the file is irregular."""
         rows = max((plan[0][3] for plan in plans if plan and plan[0]), default=0)
         try:
             blocks = self._find_blocks(rows) if rows else None
             parts = {plan: self._decode(*plan, blocks) for plan in set(plans) if plan}
         except (ValueError, DamagedImageError):
-            return [None] * len(needs)
+            return [None] * len(plans)
         return [parts[plan] if plan else None for plan in plans]
 
     def check_restarts(self) -> None:
         """libjpeg tells only its first warning, so stray bytes would hide a loss after them."""
-        if self._is_plain() and (intervals := self._interval_count) > 1:
+        if self.is_plain and (intervals := self._interval_count) > 1:
             start = self._scan_segment.end
             markers = _RESTART_MARKER.findall(self._data, start, self._data.find(_END, start))
             if len(markers) < intervals - 1:
@@ -110,7 +118,8 @@ class Jpeg:
     def _has_one_scan(self) -> bool:
         return self._frame_segment.marker == _BASELINE and self._scan[:1] == self._frame[5:6]
 
-    def _is_plain(self) -> bool:
+    @cached_property
+    def is_plain(self) -> bool:
         """Upright, baseline, and with every channel in the one scan."""
         channels = self._frame[5]
         return (
@@ -141,8 +150,7 @@ class Jpeg:
     def _interval_count(self) -> int:
         return -(-math.prod(self._grid_wh) // self._interval_tiles)
 
-    def _plan(self, need: Region) -> tuple[Tiles | None, int] | None:
-        """The tiles to copy out, if that pays, and by how much to reduce them."""
+    def _plan(self, need: Region) -> Plan | None:
         (width, height), (tile_w, tile_h) = self.size_wh, self._tile_wh
         reduction = 2 ** min(math.floor(math.log2(1 / need.scale) + 1e-9), 3)
         rim = _RIM_PX * reduction
@@ -212,7 +220,7 @@ class Jpeg:
             (_SCAN, self._scan),
         ):
             head += struct.pack(">BBH", 255, marker, len(body) + 2) + body
-        return b"".join((head, scan.data, _END))
+        return b"".join((head, scan.tobytes().replace(b"\xff", b"\xff\0"), _END))
 
 
 def _segments_of(data: bytes) -> Iterator[_Segment]:

@@ -23,7 +23,7 @@ class Call(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    body: bytes = b""
+    body: bytes | memoryview = b""
     code: ErrorCode | None = None
 
     @classmethod

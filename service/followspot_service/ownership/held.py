@@ -1,76 +1,96 @@
-"""A session that this replica owns."""
+"""A session that this replica owns: the order of its work, and its saves."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from time import monotonic, perf_counter
-from typing import TypeVar
+from typing import NamedTuple
 
-from followspot_protocol import CloseCode, GetState, InspectTarget, parse_command
+from followspot_protocol import CloseCode
+from followspot_service.budget import Budget, Loan, Priority
 from followspot_service.logs import session_tag
+from followspot_service.metrics import Metrics
 from followspot_service.ownership.calls import Call, Outcome
+from followspot_service.ownership.checkpoints import Checkpoints
+from followspot_service.ownership.histories import Histories
 from followspot_service.refusals import Answer, refuse
-from followspot_service.sessions import archive
-from followspot_service.sessions.changes import apply_change, find_target
-from followspot_service.sessions.session import Session
-from followspot_service.stores.base import Lease, Store, StoreAway
-from followspot_service.workers import Share, Steps, Workers, in_one_step
+from followspot_service.sessions.reports import Revisions, Saved
+from followspot_service.settings import ServerSettings
+from followspot_service.stores.base import Lease, Renewal, Store, StoreAway
+from followspot_service.workers import messages
+from followspot_service.workers.messages import Arrival
+from followspot_service.workers.process import WorkerLost
+from followspot_service.workers.remote import RemoteSession
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-_CHECKPOINT_BYTES = 64 * 2**20
-"""Clients keep every frame since the last checkpoint, and raw frames are large."""
 
 
 class Moved(Exception):
     """This replica no longer owns the session."""
 
 
+@dataclass(frozen=True)
+class Facilities:
+    """What all of a replica's sessions share."""
+
+    settings: ServerSettings
+    store: Store
+    budget: Budget
+    histories: Histories
+    metrics: Metrics
+    on_gone: Callable[["HeldSession"], None]
+
+
+class _Dump(NamedTuple):
+    version: int
+    base_version: int
+    saved: Saved
+    revisions: Revisions
+    next_frame: int
+
+
 class HeldSession:
-    """Attributes:
-    turn: the session's ordered queue. Whoever reads or changes the session holds it.
-    releasing: while its last save is under way, a void lease is no surprise.
-    stream: set to a close code to end the attached socket.
+    """Work on it may raise `Moved` or `WorkerLost`; either way it is then `gone`.
+
+    Attributes:
+        turn: the session's ordered queue. Whoever gives its worker an order holds it.
+        releasing: while its last save is under way, a void lease is no surprise.
+        stream: set to a close code to end the attached socket.
     """
 
     def __init__(
-        self,
-        session: Session,
-        lease: Lease,
-        store: Store,
-        workers: Workers,
-        on_gone: Callable[["HeldSession"], None],
+        self, remote: RemoteSession, lease: Lease, revisions: Revisions, around: Facilities
     ) -> None:
-        self.session = session
-        self.lease = lease
+        self.remote, self.lease, self.around = remote, lease, around
         self.turn = asyncio.Lock()
-        self.share = Share()
         self.stream: asyncio.Future[CloseCode] | None = None
         self.gone = self.releasing = False
         self.used_at = self.renewed_at = monotonic()
         self.tag = {"session": session_tag(lease.session_id)}
-        self._store, self._workers, self._on_gone = store, workers, on_gone
-        self._settings, self._metrics = session.around.settings, session.around.metrics
-        self._version = 0
-        self._note_dump(session)
+        self._store = around.store
+        self._checkpoints = Checkpoints(around.settings, revisions, remote.summary.next_frame)
         self._checkpoint: asyncio.Task[None] | None = None
+        self._abandoning: asyncio.Task[None] | None = None
+        remote.on_lost = self.abandon
+        if remote.summary.history_bytes:
+            self._note_history()
 
     @property
     def idle_s(self) -> float:
         return 0.0 if self.stream or self.turn.locked() else monotonic() - self.used_at
 
-    def attach(self) -> asyncio.Future[CloseCode]:
+    def attach(self, live: bool) -> asyncio.Future[CloseCode]:
         self._end_stream(CloseCode.TAKEN_OVER)
-        self.stream = asyncio.get_running_loop().create_future()
+        self.stream, self.remote.live = asyncio.get_running_loop().create_future(), live
+        if self.gone:
+            self._end_stream(CloseCode.RECONNECT)
         return self.stream
 
     def detach(self, stream: asyncio.Future[CloseCode]) -> None:
         if self.stream is stream:
-            self.stream, self.used_at, self.share.live = None, monotonic(), False
+            self.stream, self.used_at, self.remote.live = None, monotonic(), False
 
     async def perform(self, call: Call) -> Outcome:
         arrived_at = perf_counter()
@@ -82,71 +102,110 @@ class HeldSession:
             finally:
                 self.used_at = monotonic()
 
-    async def take_frames(self, steps: Steps[T]) -> T:
-        """Run work that answers frames. The caller has the turn."""
-        waiting = self.session.waiting_boxes
-        answers = await self._work(steps)
-        if self._store.shared:
-            if self.session.waiting_boxes != waiting and not self._store.away:
-                # Left in the store, a box that has had its frame would go on another after a crash.
-                with suppress(StoreAway):
-                    await self._save(self.session)
-            self.checkpoint_if_due()
+    async def take_frames(self, arrivals: list[Arrival | None]) -> list[Answer]:
+        """The caller has the turn. Frames given to `append` meanwhile may be answered too."""
+        before, checkpoints = self.remote.summary, self._checkpoints
+        checkpoints.received_bytes += sum(len(one.message) for one in arrivals if one)
+        allowance = self.around.histories.allowance(self)
+        order = messages.TakeFrames(arrivals, checkpoints.stored_frame, allowance)
+        answers = list(map(Answer._make, await self.remote.call(order)))
+        self._note_history()
+        if self.remote.summary.waiting_boxes != before.waiting_boxes and not self._store.away:
+            # Left in the store, a box that has had its frame would go on another after a crash.
+            with suppress(StoreAway):
+                await self._save()
+        self.checkpoint_if_due()
         return answers
 
-    async def take_command(self, text: str | bytes, stream_url: str) -> Answer:
+    def append(self, arrival: Arrival | None) -> None:
+        self._checkpoints.received_bytes += len(arrival.message) if arrival else 0
+        self.remote.append(arrival)
+
+    async def take_command(self, text: bytes | memoryview, stream_url: str) -> Answer:
         """The caller has the turn. A change takes effect only once it is stored."""
-        request_id = None
+        about = self.lease.session_id, stream_url, bool(self.stream), self._checkpoints.stored_frame
+        answer, request_id, changed = await self.remote.call(
+            messages.RunCommand(memoryview(text), *about)
+        )
+        if changed:
+            try:
+                await self._save()
+            except (Moved, WorkerLost):
+                raise
+            except Exception as error:
+                answer = refuse(error, request_id=request_id)
+            await self.remote.call(messages.Settle(keep_change=not answer.code))
+        return answer
+
+    def checkpoint_if_due(self) -> None:
+        if self._checkpoints.is_due(self.remote.summary.next_frame):
+            self._start_checkpoint()
+
+    def store_again(self) -> None:
+        """The store has lost the session's data."""
+        self._checkpoints.forget_parts()
+        self._checkpoints.fail()
+        self._start_checkpoint()
+
+    async def trim_history(self) -> None:
+        """For a session that sends no frames, while others want their share."""
+        allowance = self.around.histories.allowance(self)
+        if self.remote.summary.history_bytes > allowance and not self.turn.locked():
+            async with self.turn:
+                with suppress(WorkerLost):
+                    await self.remote.call(messages.Trim(allowance))
+                    self._note_history()
+
+    async def move_to(self, destination: RemoteSession) -> None:
+        """Go on at another worker, recent frames and all. If that fails, stay."""
+        budget = self.around.budget
         try:
-            command = await self._work(in_one_step(parse_command, text))
-            request_id = command.request_id
-            if isinstance(command, GetState | InspectTarget):
-                return await self._work(in_one_step(self._look, command, stream_url))
-            if request_id in self.session.acks:
-                return Answer(self.session.acks[request_id])
-            changed, ack = await self._work(apply_change(self.session, command))
-            if self._store.shared:
-                await self._save(changed)
-        except Moved:
-            raise
-        except Exception as error:
-            return refuse(error, request_id=request_id or _request_id_in(text))
-        self.session = changed
-        return Answer(ack)
+            async with self.turn:
+                with budget.scratch() as scratch, budget.loan() as frames:
+                    size = 2 * self.remote.summary.history_bytes
+                    if self.gone or not frames.try_set(size, Priority.RESUMING):
+                        return
+                    await destination.call(await self.remote.call(messages.Extract(), scratch))
+                if not (self.gone or destination.closed):
+                    destination.live, destination.on_lost = self.remote.live, self.abandon
+                    self.remote, destination = destination, self.remote
+                    self._checkpoints.forget_parts()
+                    self.around.metrics.events["sessions_moved"] += 1
+        finally:
+            destination.on_lost = lambda: None
+            destination.close()
 
-    def checkpoint_if_due(self, *, unsaved: bool = False) -> None:
-        self._unsaved |= unsaved
-        frames = self.session.next_frame - self._dumped_frames
-        late = monotonic() - self._dumped_at >= self._settings.checkpoint_interval_s
-        bulky = self.session.received_bytes - self._dumped_bytes >= _CHECKPOINT_BYTES
-        many = frames >= self._settings.checkpoint_frames
-        due = many or bulky or (late and (frames or self._unsaved))
-        if due and not self._checkpoint:
-            self._checkpoint = asyncio.create_task(self._take_checkpoint())
-
-    async def release(self, code: CloseCode) -> None:
+    async def release(self, code: CloseCode, *, evicted: bool = False) -> None:
         """Save, and only then close the socket. The caller has the turn."""
-        keep_s = self._settings.idle_timeout_s - (0 if self.stream else monotonic() - self.used_at)
+        idle_s = 0 if self.stream else monotonic() - self.used_at
         self.releasing = True
         try:
-            version, data = await self._dump(self.session)
-            await self._store.save(self.lease, version, data, max(keep_s, 0.001), release=True)
+            with self.around.budget.scratch() as scratch:
+                # An eviction cannot wait for memory: whoever has that may be waiting for it.
+                scratch.set(self.remote.summary.size_bytes if evicted else 0)
+                keep_s = max(self.around.settings.idle_timeout_s - idle_s, 0.001)
+                await self._save_with(scratch, release_for_s=keep_s)
             self.let_go(code)
-        except StoreAway:
-            self._unsaved = True
-            raise
         finally:
             self.releasing = False
+
+    def abandon(self) -> None:
+        """Give up what is not stored. The next call for the session resumes from its checkpoint."""
+        if not self.gone:
+            self.let_go(CloseCode.RECONNECT)
+            self._abandoning = asyncio.create_task(abandon_lease(self._store, self.lease))
 
     def let_go(self, code: CloseCode) -> None:
         self.gone = True
         self._end_stream(code)
-        self._on_gone(self)
+        self.remote.close()
+        self._note_history()
+        self.around.on_gone(self)
 
     def lose_lease(self) -> None:
         if not self.gone and not self.releasing:
             log.warning("another replica took the session", extra=self.tag)
-            self._metrics.events["leases_lost"] += 1
+            self.around.metrics.events["leases_lost"] += 1
             self.let_go(CloseCode.RECONNECT)
 
     async def _perform(self, call: Call, arrived_at: float) -> Outcome:
@@ -156,8 +215,7 @@ class HeldSession:
             case "command":
                 return Outcome.of(await self.take_command(call.body, call.stream_url))
             case "export":
-                export = in_one_step(lambda: archive.dump(self.session, with_answers=False))
-                return Outcome(await self._work(export))
+                return Outcome(await self.remote.call(messages.Export()))
             case "delete":
                 self._keep_if(await self._store.delete(self.lease))
                 self.let_go(CloseCode.SESSION_ENDED)
@@ -168,75 +226,82 @@ class HeldSession:
 
     async def _take_posted_frame(self, message: bytes, arrived_at: float) -> Answer:
         """A REST caller never learns of a crash, so no number that we choose for it may return."""
-        numbered_until = self.session.numbered_until
-        answer = await self.take_frames(self.session.take_frame(message, arrived_at))
-        if self.session.numbered_until > numbered_until and not self._store.away:
+        before = self.remote.summary.numbered_until
+        (answer,) = await self.take_frames([Arrival(memoryview(message), arrived_at)])
+        if (until := self.remote.summary.numbered_until) > before and not self._store.away:
             with suppress(StoreAway):
-                self._keep_if(await self._store.note_numbering(self.lease, self.session.next_frame))
+                self._keep_if(await self._store.note_numbering(self.lease, until))
         return answer
 
-    def _look(self, command: GetState | InspectTarget, stream_url: str) -> Answer:
-        reply = (
-            self.session.state(self.lease.session_id, stream_url, bool(self.stream))
-            if isinstance(command, GetState)
-            else find_target(self.session, command.target).insight()
-        )
-        return Answer(reply.model_copy(update={"request_id": command.request_id}).model_dump_json())
-
-    def _work(self, steps: Steps[T]) -> asyncio.Future[T]:
-        return self._workers.run(steps, self.share)
+    def _start_checkpoint(self) -> None:
+        self._checkpoint = self._checkpoint or asyncio.create_task(self._take_checkpoint())
 
     async def _take_checkpoint(self) -> None:
         """Frames wait while the state is copied, but not while it is written."""
         try:
-            with suppress(StoreAway, Moved):
+            with suppress(StoreAway, Moved, WorkerLost), self.around.budget.scratch() as scratch:
                 async with self.turn:
-                    if self.gone:
-                        return
-                    last_frame, dumped = self.session.last_frame, await self._dump(self.session)
-                await self._write(*dumped)
-                self.session.saved_frame = max(
-                    last_frame, self.session.saved_frame, key=lambda n: -1 if n is None else n
-                )
+                    dump = await self._dump(scratch)
+                await self._write(dump)
         finally:
             self._checkpoint = None
 
-    async def _save(self, session: Session) -> None:
-        await self._write(*await self._dump(session))
-        session.saved_frame = session.last_frame
+    async def _save(self) -> None:
+        """The caller has the turn."""
+        with self.around.budget.scratch() as scratch:
+            await self._save_with(scratch)
 
-    async def _dump(self, session: Session) -> tuple[int, bytes]:
-        self._note_dump(session)
-        self._version += 1
-        return self._version, await self._work(in_one_step(archive.dump, session))
+    async def _save_with(self, scratch: Loan, release_for_s: float | None = None) -> None:
+        while not await self._write(await self._dump(scratch), release_for_s):
+            pass  # the next has every part, and cannot be incomplete
 
-    def _note_dump(self, session: Session) -> None:
-        self._dumped_at, self._unsaved = monotonic(), False
-        self._dumped_frames, self._dumped_bytes = session.next_frame, session.received_bytes
+    async def _dump(self, scratch: Loan) -> _Dump:
+        checkpoints = self._checkpoints
+        base_version, order = checkpoints.base_version, messages.Save(checkpoints.revisions)
+        saved, revisions = await self.remote.call(order, scratch)
+        next_frame = self.remote.summary.next_frame
+        version = checkpoints.begin(revisions, next_frame)
+        return _Dump(version, base_version, saved, revisions, next_frame)
 
-    async def _write(self, version: int, data: bytes) -> None:
-        keep_s = self._settings.idle_timeout_s + self._settings.lease_s
+    async def _write(self, dump: _Dump, release_for_s: float | None = None) -> bool:
+        """False if the store has lost parts that the dump left out."""
+        settings, events = self.around.settings, self.around.metrics.events
         try:
-            self._keep_if(await self._store.save(self.lease, version, data, keep_s))
+            outcome = await self._store.save(
+                self.lease,
+                dump.version,
+                dump.saved,
+                release_for_s or settings.idle_timeout_s + settings.lease_s,
+                base_version=dump.base_version,
+                release=release_for_s is not None,
+            )
         except StoreAway:
-            self._unsaved = True
-            self._metrics.events["checkpoint_failures"] += 1
+            self._checkpoints.fail()
+            events["checkpoint_failures"] += 1
             raise
-        self._metrics.events["checkpoints"] += 1
+        self._keep_if(outcome is not Renewal.LOST)
+        if outcome is Renewal.NEEDS_SAVE:
+            self._checkpoints.forget_parts()
+            self._checkpoints.fail()
+            return False
+        self._checkpoints.confirm(dump.version, dump.revisions, dump.next_frame)
+        events["checkpoints"] += 1
+        return True
 
     def _keep_if(self, still_ours: bool) -> None:
         if not still_ours:
+            self.releasing = False
             self.lose_lease()
             raise Moved
+
+    def _note_history(self) -> None:
+        self.around.histories.note(self, None if self.gone else self.remote.summary.history_bytes)
 
     def _end_stream(self, code: CloseCode) -> None:
         if self.stream and not self.stream.done():
             self.stream.set_result(code)
 
 
-def _request_id_in(text: str | bytes) -> str | None:
-    """The id of a command that may be malformed otherwise."""
-    with suppress(ValueError, AttributeError, RecursionError):
-        request_id = json.loads(text).get("request_id") if len(text) < 2**20 else None
-        return request_id[:64].encode().decode() if isinstance(request_id, str) else None
-    return None
+async def abandon_lease(store: Store, lease: Lease) -> None:
+    with suppress(StoreAway):  # it lapses by itself
+        await store.abandon(lease)

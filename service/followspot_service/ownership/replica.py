@@ -3,21 +3,25 @@
 import asyncio
 import logging
 import secrets
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from time import monotonic
 from weakref import WeakValueDictionary
 
 from followspot_protocol import CloseCode, CreateSession, ErrorCode, ProtocolError
+from followspot_service.budget import Budget, Priority, memory_full, message_claim
 from followspot_service.metrics import Metrics
 from followspot_service.ownership.calls import Call, Outcome
-from followspot_service.ownership.held import HeldSession, Moved
+from followspot_service.ownership.held import Facilities, HeldSession, Moved, abandon_lease
+from followspot_service.ownership.histories import Histories
 from followspot_service.refusals import refuse
-from followspot_service.sessions import archive
-from followspot_service.sessions.changes import open_session
-from followspot_service.sessions.session import Session, Surroundings
+from followspot_service.sessions.reports import Revisions, session_bytes
 from followspot_service.settings import ServerSettings
-from followspot_service.stores.base import Lease, Renewal, Store, StoreAway
-from followspot_service.workers import Steps, Workers, in_one_step
+from followspot_service.stores.base import Grant, Lease, Renewal, Store, StoreAway, full
+from followspot_service.workers import messages
+from followspot_service.workers.pool import Pool
+from followspot_service.workers.process import WorkerLost
+from followspot_service.workers.remote import RemoteSession
 
 log = logging.getLogger(__name__)
 
@@ -27,54 +31,73 @@ _RETRY_PAUSE_S = 0.1
 _OWNER_PATIENCE_S = 30.0
 _PARK_AFTER_S = 30.0
 """An idle session then goes back to the store, which frees its frames and scratch memory."""
+_EVICT_AFTER_S = 1.0
+"""And after this long if memory is short. A caller that posts frames is back sooner."""
+_SMALL_SESSION_BYTES = 8 * 2**20
 _DRAIN_S = 5.0
 _NOT_MINE = b""
 
 
 class Replica:
     def __init__(
-        self, settings: ServerSettings, store: Store, workers: Workers, metrics: Metrics
+        self, settings: ServerSettings, store: Store, pool: Pool, budget: Budget, metrics: Metrics
     ) -> None:
         self.name = secrets.token_hex(8)
         self.store = store
         self.held: dict[str, HeldSession] = {}
+        self.histories = Histories(budget, settings.history_bytes)
         self.draining = False
-        self._settings, self._workers = settings, workers
-        self._around = Surroundings(settings, metrics, store.shared, self._history_bytes)
+        self._settings, self._pool, self._budget, self._metrics = settings, pool, budget, metrics
+        self._around = Facilities(settings, store, budget, self.histories, metrics, self._forget)
         self._keep_s = settings.idle_timeout_s + settings.lease_s
-        self._history_users = 1
         self._claims: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        budget.reclaim = self._evict
 
-    async def create(self, source: CreateSession | bytes) -> HeldSession:
-        """A new session, from a request or from an export."""
-        self._check_open()
-        if 1000 * self._workers.recent_wait_s() > self._settings.max_wait_ms:
-            raise ProtocolError(ErrorCode.OVER_CAPACITY, "the server is too busy for a new session")
-        steps: Steps[Session] = (
-            archive.load(source, self._around, imported=True)
-            if isinstance(source, bytes)
-            else open_session(source, self._around)
-        )
-        session = await self._workers.run(steps)
-        data = b""
-        if self.store.shared:
-            data = await self._workers.run(in_one_step(archive.dump, session))
+    async def check_vacancy(self) -> None:
+        """Raises what a small new session would be refused with."""
+        self._check_not_busy()
+        if self._budget.free_bytes(Priority.NEW) < _SMALL_SESSION_BYTES and not self._evictable():
+            raise memory_full()
+        if await self.store.count() >= self._settings.max_sessions:
+            raise full(self._settings.max_sessions)
+
+    async def create(self, source: CreateSession | bytes) -> str:
+        """The id of a new session, from a request or from an export."""
+        self._check_not_busy()
+        order: messages.Order
+        if isinstance(source, bytes):
+            order = messages.Import(memoryview(source))
+        else:
+            image = None if source.image is None else memoryview(source.image)
+            request = source.model_copy(update={"image": None})
+            order = messages.Open(request, image, self.histories.allowance())
         session_id, limit = secrets.token_urlsafe(24), self._settings.max_sessions
-        lease = await self.store.create(session_id, self.name, data, self._keep_s, limit)
-        session.saved_frame = session.last_frame
-        held = self._hold(session, lease)
-        self._around.metrics.events["sessions_created"] += 1
-        log.info("session created", extra=held.tag | {"tracker": session.recipe.tracker})
-        return held
+        async with self._new_remote() as remote:
+            await remote.call(order)
+            with self._budget.scratch() as scratch:
+                saved, revisions = await remote.call(messages.Save({}), scratch)
+                lease = await self.store.create(session_id, self.name, saved, self._keep_s, limit)
+            held = self._hold(remote, lease, revisions)
+        self._metrics.events["sessions_created"] += 1
+        log.info("session created", extra=held.tag)
+        return session_id
 
     async def perform(self, call: Call) -> Outcome:
         """Run a call here, or on the replica that owns its session."""
-        deadline = monotonic() + _OWNER_PATIENCE_S
+        deadline, lost_a_worker = monotonic() + _OWNER_PATIENCE_S, False
         while monotonic() < deadline:
-            owner = await self._claim(call.session_id)
+            owner = await self._claim(call.session_id, to_delete=call.kind == "delete")
+            if owner is None:
+                return Outcome()
             if isinstance(owner, HeldSession):
-                with suppress(Moved):
+                try:
                     return await owner.perform(call)
+                except Moved:
+                    continue
+                except WorkerLost:
+                    if lost_a_worker:  # the call itself may be the cause
+                        raise
+                    lost_a_worker = True
             elif answer := await self._forward(call, owner, deadline):
                 return Outcome.unpack(answer)
             else:
@@ -84,7 +107,7 @@ class Replica:
     async def is_contested(self, session_id: str) -> bool:
         """Whether a new stream could end another one."""
         owner = await self._claim(session_id, verify=True)
-        return isinstance(owner, str) or owner.stream is not None
+        return not isinstance(owner, HeldSession) or owner.stream is not None
 
     async def take_over(self, session_id: str) -> HeldSession:
         """Own a session, for its stream. A living owner is first asked to save it."""
@@ -106,9 +129,11 @@ class Replica:
         """Serve a call that another replica passed on."""
         call = Call.unpack(question)
         try:
-            held = await self._still_held(call.session_id, verify=False)
-            return (await held.perform(call)).pack() if held else _NOT_MINE
-        except Moved:
+            with self._budget.loan() as loan:
+                await self._budget.admit(loan, *message_claim(len(question)))
+                held = await self._still_held(call.session_id, verify=False)
+                return (await held.perform(call)).pack() if held else _NOT_MINE
+        except (Moved, WorkerLost):
             return _NOT_MINE
         except Exception as error:
             return Outcome.of(refuse(error)).pack()
@@ -125,15 +150,12 @@ class Replica:
         park_after_s = min(_PARK_AFTER_S, settings.idle_timeout_s / 2)
         while True:
             await asyncio.sleep(min(park_after_s, settings.checkpoint_interval_s, 2) / 4)
-            sessions = list(self.held.values())
-            self._history_users = sum(bool(held.session.history.size_bytes) for held in sessions)
-            for held in sessions:
-                if not held.turn.locked():
-                    held.session.history.trim(self._history_bytes())
+            for held in list(self.held.values()):
                 if held.idle_s > park_after_s:
                     await self._release(held)
-                elif self.store.shared:
+                elif not held.gone:
                     held.checkpoint_if_due()
+                    await held.trim_history()
 
     async def drain(self) -> None:
         """Take no more work, save every session, and only then tell its client to reconnect."""
@@ -149,19 +171,51 @@ class Replica:
             held.let_go(CloseCode.RECONNECT)
 
     async def _claim(
-        self, session_id: str, *, verify: bool = False, force: bool = False
-    ) -> HeldSession | str:
-        """The session, loaded if nobody else holds it, or the name of the replica that does."""
+        self, session_id: str, *, verify: bool = False, force: bool = False, to_delete: bool = False
+    ) -> HeldSession | str | None:
+        """The session, loaded if nobody else holds it, or the name of the replica that does.
+
+        None if it was deleted instead of loaded, which takes no memory.
+        """
         async with self._claims.setdefault(session_id, asyncio.Lock()):
-            self._check_open()
-            if held := await self._still_held(session_id, verify):
-                return held
-            grant = await self.store.acquire(session_id, self.name, force=force)
-            if isinstance(grant, str):
-                return grant
-            session = await self._workers.run(archive.load(grant.data, self._around))
-            session.resume(grant.numbered_until, orphaned=grant.orphaned)
-            return self._hold(session, grant.lease)
+            while True:
+                self._check_open()
+                if held := await self._still_held(session_id, verify):
+                    return held
+                grant = await self.store.acquire(session_id, self.name, force=force)
+                if isinstance(grant, str):
+                    return grant
+                if to_delete:
+                    if await self.store.delete(grant.lease):
+                        return None
+                elif held := await self._load(grant):
+                    return held
+
+    async def _load(self, grant: Grant) -> HeldSession | None:
+        """None if another replica took it meanwhile."""
+        try:
+            async with self._new_remote() as remote:
+                with self._budget.scratch() as scratch:
+                    # Asked first, so that a session which cannot be held is not even read.
+                    await remote.reserve(session_bytes([grant.size_bytes]))
+                    await self._budget.borrow(scratch, 2 * grant.size_bytes, essential=True)
+                    if not (saved := await self.store.read(grant)):
+                        remote.close()
+                        return None
+                    order = messages.Load(saved, grant.numbered_until, grant.orphaned)
+                    return self._hold(remote, grant.lease, await remote.call(order))
+        except Exception:
+            await abandon_lease(self.store, grant.lease)
+            raise
+
+    @asynccontextmanager
+    async def _new_remote(self) -> AsyncIterator[RemoteSession]:
+        remote = await self._pool.new_session()
+        try:
+            yield remote
+        except BaseException:
+            remote.close()
+            raise
 
     async def _still_held(self, session_id: str, verify: bool) -> HeldSession | None:
         """While the store is away nobody can take a session, so its owner carries on."""
@@ -187,40 +241,47 @@ class Replica:
         renewals = await self.store.renew([held.lease for held in sessions], self._keep_s)
         for held, renewal in zip(sessions, renewals, strict=True):
             held.renewed_at = asked_at
-            if renewal is Renewal.NEEDS_SAVE and self.store.shared:
-                held.checkpoint_if_due(unsaved=True)
+            if renewal is Renewal.NEEDS_SAVE and not held.gone:
+                held.store_again()
             elif renewal is Renewal.LOST:
                 held.lose_lease()
 
-    async def _release(self, held: HeldSession) -> None:
+    def _evictable(self) -> HeldSession | None:
+        idlest = max(self.held.values(), key=lambda held: held.idle_s, default=None)
+        return idlest if idlest and idlest.idle_s > _EVICT_AFTER_S else None
+
+    async def _evict(self) -> bool:
+        if self.store.away or not (held := self._evictable()):
+            return False
+        await self._release(held, evicted=True)
+        self._metrics.events["sessions_evicted"] += held.gone
+        return held.gone
+
+    async def _release(self, held: HeldSession, *, evicted: bool = False) -> None:
         async with held.turn:
             try:
                 if not held.gone:
-                    await held.release(CloseCode.RECONNECT)
-            except StoreAway:
-                pass  # the session stays here until the store is back
+                    await held.release(CloseCode.RECONNECT, evicted=evicted)
+            except (StoreAway, Moved, WorkerLost):
+                pass  # it stays here until the store is back, or it is gone already
             except Exception:  # one session must not stop the parking or saving of the others
                 log.exception("the session cannot be saved", extra=held.tag)
-                await self._abandon(held)
+                held.abandon()
 
-    async def _abandon(self, held: HeldSession) -> None:
-        """A shared store still has its last checkpoint; the memory store has nothing to go on."""
-        if not self.store.shared:
-            await self.store.delete(held.lease)
-        held.let_go(CloseCode.RECONNECT)
-
-    def _hold(self, session: Session, lease: Lease) -> HeldSession:
-        held = HeldSession(session, lease, self.store, self._workers, self._forget)
-        self.held[lease.session_id] = held
+    def _hold(self, remote: RemoteSession, lease: Lease, revisions: Revisions) -> HeldSession:
+        held = self.held[lease.session_id] = HeldSession(remote, lease, revisions, self._around)
+        if remote.closed:  # its worker died while the store was being asked
+            held.abandon()
         return held
 
     def _forget(self, held: HeldSession) -> None:
         if self.held.get(held.lease.session_id) is held:
             del self.held[held.lease.session_id]
 
-    def _history_bytes(self) -> int:
-        even_share = self._settings.total_history_bytes // max(self._history_users, 1)
-        return min(self._settings.history_bytes, even_share)
+    def _check_not_busy(self) -> None:
+        self._check_open()
+        if 1000 * self._pool.recent_wait_s() > self._settings.max_wait_ms:
+            raise ProtocolError(ErrorCode.OVER_CAPACITY, "the server is too busy for a new session")
 
     def _check_open(self) -> None:
         if self.draining:

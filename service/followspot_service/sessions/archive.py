@@ -1,14 +1,15 @@
 """A session as bytes, for checkpoints and exports.
 
-A prefix (signature, version, checksum, the record's length), a JSON record, then the targets'
-snapshots end to end. Each snapshot has a version and a checksum of its own.
+A record is a prefix (signature, version, checksum, the JSON's length) and JSON. A store keeps the
+recent replies and each target's snapshot as parts of their own, so that a save writes only what
+changed. An export, like all of format 1, has the snapshots end to end after the JSON instead.
 """
 
 import struct
 import zlib
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 import followspot
 from followspot import BoxError, BoxFormat, SettingsError, SnapshotError, check_box
@@ -16,17 +17,22 @@ from followspot_protocol import ErrorCode
 from followspot_protocol.requests import BoxValues, Label, Seed, TrackerName
 from followspot_service.refusals import Answer
 from followspot_service.sessions.changes import check_target_count
+from followspot_service.sessions.reports import Parts, Revisions, Saved, session_bytes
 from followspot_service.sessions.session import Session, Surroundings
+from followspot_service.sessions.steps import Borrow, Keep, Steps
 from followspot_service.sessions.target import Mark, Recipe, Target
-from followspot_service.workers import Steps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SIGNATURE = b"FSSN"
 _PREFIX = struct.Struct("<4sIII")
 
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Side = Annotated[int, Field(ge=1, le=65535)]
+Replies = list[tuple[Count, str, ErrorCode | None]]
+
+_REPLIES_PART = "replies"
+_REPLIES: TypeAdapter[Replies] = TypeAdapter(Replies)
 
 
 class _Recipe(BaseModel):
@@ -50,62 +56,110 @@ class _TargetRecord(_Recipe):
     mark_refused: bool
     mark_frame: Count | None = None
     snapshot_bytes: Count
+    """Of a snapshot that follows the JSON; otherwise 0."""
 
 
 class _SessionRecord(_Recipe):
     full_decode: bool
     next_target: Count
     next_frame: Count
+    numbered_until: Count = 0
     tick: Count
     size_wh: tuple[Side, Side] | None
     targets: list[_TargetRecord]
-    replies: list[tuple[Count, str, ErrorCode | None]]
+    replies: Replies = []
+    """Only in format 1."""
     acks: dict[str, str]
 
 
-def dump(session: Session, *, with_answers: bool = True) -> bytes:
-    targets = list(session.targets.values())
-    snapshots = [target.tracker.snapshot() if target.result else b"" for target in targets]
+def revisions_of(session: Session) -> Revisions:
+    started = {str(key): one.revision for key, one in session.targets.items() if one.result}
+    return started | {_REPLIES_PART: session.next_frame}
+
+
+def save(session: Session, stored: Revisions) -> Steps[tuple[Saved, Revisions]]:
+    """Parts whose revisions are in `stored` are left out."""
+    revisions = revisions_of(session)
+    changed = {name for name, _ in revisions.items() - stored.items()}
+    snapshots = yield from _snapshots(session, changed)
+    parts: Parts = dict.fromkeys(revisions) | {str(key): one for key, one in snapshots.items()}
+    if _REPLIES_PART in changed:
+        replies = [(number, *answer) for number, answer in session.replies.items()]
+        parts[_REPLIES_PART] = memoryview(_REPLIES.dump_json(replies))
+    return Saved(memoryview(_pack_record(session, {}, session.acks)), parts), revisions
+
+
+def export(session: Session) -> Steps[memoryview]:
+    snapshots = yield from _snapshots(session, set(revisions_of(session)))
+    return memoryview(b"".join((_pack_record(session, snapshots, {}), *snapshots.values())))
+
+
+def load_export(data: memoryview, around: Surroundings) -> Steps[Session]:
+    """Any answers in it are left out: we did not give them."""
+    session = yield from load(Saved(data, {}), around, imported=True)
+    session.replies, session.acks = {}, {}
+    return session
+
+
+def load(saved: Saved, around: Surroundings, *, imported: bool = False) -> Steps[Session]:
+    """Nothing in `saved` is trusted."""
+    record, position = _read_record(saved.record)
+    if imported:
+        check_target_count(len(record.targets), around)
+    weights, snapshots, sizes = around.weights, [], []
+    try:
+        weights_sha256 = record.recipe.build(weights).weights_sha256
+        session = Session(around, record.recipe, record.full_decode, weights_sha256)
+        for entry in record.targets:
+            inline = saved.record[position : (position := position + entry.snapshot_bytes)]
+            snapshots.append(saved.parts.get(str(entry.id)) or inline)
+            sizes.append(len(snapshots[-1]) or entry.recipe.snapshot_bytes(weights))
+            yield None
+        yield Keep(session_bytes(sizes))
+        for entry, snapshot, size in zip(record.targets, snapshots, sizes, strict=True):
+            session.targets[entry.id] = _target_of(entry, bytes(snapshot), size, around)
+            yield None
+        part = saved.parts.get(_REPLIES_PART)
+        replies = _REPLIES.validate_json(bytes(part)) if part else record.replies
+    except (SettingsError, BoxError, ValidationError) as error:
+        raise SnapshotError(f"the stored session is not valid: {error}") from None
+    session.next_target, session.next_frame = record.next_target, record.next_frame
+    session.tick, session.size_wh, session.acks = record.tick, record.size_wh, record.acks
+    session.replies = {number: Answer(text, code) for number, text, code in replies}
+    session.numbered_until = record.numbered_until
+    session.history.complete_from = session.next_number
+    return session
+
+
+def _snapshots(session: Session, names: set[str]) -> Steps[dict[int, memoryview]]:
+    targets = [target for target in session.targets.values() if str(target.id) in names]
+    yield Borrow(2 * sum(target.snapshot_bytes for target in targets))  # here, and in the front
+    snapshots = {}
+    for target in targets:
+        snapshots[target.id] = memoryview(target.tracker.snapshot())
+        yield None
+    return snapshots
+
+
+def _pack_record(session: Session, inline: dict[int, memoryview], acks: dict[str, str]) -> bytes:
     record = _SessionRecord(
         **session.recipe._asdict(),
         full_decode=session.full_decode,
         next_target=session.next_target,
         next_frame=session.next_frame,
+        numbered_until=session.numbered_until,
         tick=session.tick,
         size_wh=session.size_wh,
-        targets=list(map(_record_of, targets, snapshots)),
-        replies=[(n, *answer) for n, answer in session.replies.items()] if with_answers else [],
-        acks=session.acks if with_answers else {},
+        targets=[
+            _record_of(one, len(inline.get(key, b""))) for key, one in session.targets.items()
+        ],
+        acks=acks,
     )
     text = record.model_dump_json(exclude_defaults=True).encode()
-    prefix = _PREFIX.pack(_SIGNATURE, FORMAT_VERSION, zlib.crc32(text), len(text))
-    return b"".join((prefix, text, *snapshots))
+    return _PREFIX.pack(_SIGNATURE, FORMAT_VERSION, zlib.crc32(text), len(text)) + text
 
 
-def load(data: bytes, around: Surroundings, *, imported: bool = False) -> Steps[Session]:
-    """Nothing in `data` is trusted. An import's answers are left out: we did not give them."""
-    record, position = _read_record(data)
-    if imported:
-        check_target_count(len(record.targets), around)
-    try:
-        weights_sha256 = record.recipe.build(around.settings.weights).weights_sha256
-        session = Session(around, record.recipe, record.full_decode, weights_sha256)
-        for entry in record.targets:
-            snapshot = data[position : (position := position + entry.snapshot_bytes)]
-            session.targets[entry.id] = _target_of(entry, snapshot, around)
-            yield
-    except (SettingsError, BoxError) as error:
-        raise SnapshotError(f"the stored session is not valid: {error}") from None
-    session.next_target, session.next_frame = record.next_target, record.next_frame
-    session.tick, session.size_wh = record.tick, record.size_wh
-    session.saved_frame = session.last_frame
-    if not imported:
-        session.replies = {number: Answer(text, code) for number, text, code in record.replies}
-        session.acks = record.acks
-    return session
-
-
-def _record_of(target: Target, snapshot: bytes) -> _TargetRecord:
+def _record_of(target: Target, snapshot_bytes: int) -> _TargetRecord:
     return _TargetRecord(
         **target.recipe._asdict(),
         id=target.id,
@@ -115,20 +169,20 @@ def _record_of(target: Target, snapshot: bytes) -> _TargetRecord:
         mark=target.mark,
         mark_refused=target.mark_refused,
         mark_frame=target.mark_frame if target.mark else None,
-        snapshot_bytes=len(snapshot),
+        snapshot_bytes=snapshot_bytes,
     )
 
 
-def _read_record(data: bytes) -> tuple[_SessionRecord, int]:
+def _read_record(data: memoryview) -> tuple[_SessionRecord, int]:
     if len(data) < _PREFIX.size or data[:4] != _SIGNATURE:
         raise SnapshotError("this is not an exported followspot session")
     _, version, checksum, length = _PREFIX.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise SnapshotError(
-            f"the session has format {version} and this release reads format {FORMAT_VERSION}: "
+            f"the session has format {version} and this release reads up to {FORMAT_VERSION}: "
             "upgrade followspot"
         )
-    text = data[_PREFIX.size : (end := _PREFIX.size + length)]
+    text = bytes(data[_PREFIX.size : (end := _PREFIX.size + length)])
     if zlib.crc32(text) != checksum:
         raise SnapshotError("the stored session is damaged or cut short")
     try:
@@ -143,8 +197,8 @@ def _read_record(data: bytes) -> tuple[_SessionRecord, int]:
     return record, end
 
 
-def _target_of(entry: _TargetRecord, snapshot: bytes, around: Surroundings) -> Target:
-    weights = around.settings.weights
+def _target_of(entry: _TargetRecord, snapshot: bytes, size: int, around: Surroundings) -> Target:
+    weights = around.weights
     tracker, result, mark = entry.recipe.build(weights), None, entry.mark and Mark(*entry.mark)
     if mark:
         check_box(*mark)
@@ -158,6 +212,7 @@ def _target_of(entry: _TargetRecord, snapshot: bytes, around: Surroundings) -> T
         entry.label,
         entry.recipe,
         tracker,
+        size,
         result,
         entry.tick,
         entry.timestamp_s,

@@ -5,6 +5,7 @@ cannot be stored, has not happened.
 """
 
 from dataclasses import replace
+from enum import Enum, auto
 from time import perf_counter
 
 from followspot import DEFAULT_TRACKER, BoxError, FrameError, check_box
@@ -23,17 +24,30 @@ from followspot_protocol import (
     split_frame,
 )
 from followspot_service.sessions.history import PastFrame
+from followspot_service.sessions.reports import session_bytes
 from followspot_service.sessions.session import Session, Surroundings
+from followspot_service.sessions.steps import Keep, Steps
 from followspot_service.sessions.target import Mark, Recipe, Target, shows
-from followspot_service.workers import Steps
 
 KEPT_ACKS = 64
 
 
-def open_session(request: CreateSession, around: Surroundings) -> Steps[Session]:
+class _Progress(Enum):
+    """How far a target that starts on a past frame has come."""
+
+    CAUGHT_UP = auto()
+    JUMPED = auto()
+    """It saw the newest frame, but not all before it."""
+    BEHIND = auto()
+
+
+def open_session(
+    request: CreateSession, image: memoryview | None, history_bytes: int, around: Surroundings
+) -> Steps[Session]:
     recipe = Recipe(request.tracker or DEFAULT_TRACKER, request.seed, request.params)
-    weights_sha256 = recipe.build(around.settings.weights).weights_sha256
+    weights_sha256 = recipe.build(around.weights).weights_sha256
     session = Session(around, recipe, request.full_decode, weights_sha256)
+    session.history.limit(history_bytes)
     check_target_count(len(request.all_targets), around)
     for spec in request.all_targets:
         target = _new_target(session, spec)
@@ -41,9 +55,10 @@ def open_session(request: CreateSession, around: Surroundings) -> Steps[Session]
         check_box(*target.mark)
         session.targets[target.id] = target
         session.next_target += 1
-        yield
-    if request.image is not None:
-        reply = parse_reply((yield from session.take_frame(request.image, perf_counter())).text)
+        yield None
+    yield Keep(session.summary().size_bytes)
+    if image is not None:
+        reply = parse_reply((yield from session.take_frame(image, perf_counter())).text)
         faults = [reply] if reply.type == "error" else getattr(reply, "faults", [])
         for fault in faults:
             raise ProtocolError(fault.code, fault.message)
@@ -55,20 +70,26 @@ def apply_change(session: Session, change: Change) -> Steps[tuple[Session, str]]
     changed = replace(session, targets=dict(session.targets), acks=dict(session.acks))
     if isinstance(change, AddTarget):
         check_target_count(len(session.targets) + 1, session.around)
-        target = yield from _place(session, _new_target(session, change), change)
+        target = _new_target(session, change)
+        yield Keep(session_bytes(one.snapshot_bytes for one in (*session.targets.values(), target)))
         changed.next_target += 1
     else:
         target = find_target(session, change.target)
-    if isinstance(change, CorrectTarget):
-        target = yield from _place(session, target, change)
+    progress = _Progress.CAUGHT_UP
+    if isinstance(change, AddTarget | CorrectTarget):
+        target, progress = yield from _place(session, target, change)
     elif isinstance(change, LabelTarget):
         target = replace(target, label=change.label)
     changed.targets[target.id] = target
     if change.type == "remove":
         del changed.targets[target.id]
+    state = target.state()
+    if progress is _Progress.BEHIND:  # its box is only the last known place
+        state = state.model_copy(update={"status": "lost", "score": 0.0})
     ack = AckReply(
         command=change.type,
-        target=target.state(),
+        target=state,
+        caught_up=progress is _Progress.CAUGHT_UP,
         next_frame=session.next_number,
         stored_frame=session.last_frame,
         request_id=change.request_id,
@@ -86,7 +107,7 @@ def find_target(session: Session, target_id: int) -> Target:
 
 
 def check_target_count(count: int, around: Surroundings) -> None:
-    if count > (limit := around.settings.max_targets):
+    if count > (limit := around.limits.max_targets):
         raise ProtocolError(ErrorCode.TOO_MANY_TARGETS, f"a session is limited to {limit} targets")
 
 
@@ -98,11 +119,12 @@ def _new_target(session: Session, spec: TargetSpec) -> Target:
         session.recipe.seed if spec.seed is None else spec.seed,
         inherited if spec.params is None else spec.params,
     )
-    tracker = recipe.build(session.around.settings.weights)
-    return Target(session.next_target, spec.label, recipe, tracker)
+    weights = session.around.weights
+    tracker, size = recipe.build(weights), recipe.snapshot_bytes(weights)
+    return Target(session.next_target, spec.label, recipe, tracker, size)
 
 
-def _place(session: Session, old: Target, placement: Placement) -> Steps[Target]:
+def _place(session: Session, old: Target, placement: Placement) -> Steps[tuple[Target, _Progress]]:
     mark = Mark(placement.box, placement.box_format)
     coming = session.next_number
     number = coming if placement.frame is None else placement.frame
@@ -112,30 +134,40 @@ def _place(session: Session, old: Target, placement: Placement) -> Steps[Target]
         check_box(*mark, session.size_wh)
         # Between the two lie frames that a failed server answered, and that may be sent again.
         mark_frame = number if number < coming else None
-        return replace(old, mark=mark, mark_refused=False, mark_frame=mark_frame)
+        waiting = replace(old, mark=mark, mark_refused=False, mark_frame=mark_frame)
+        return waiting, _Progress.CAUGHT_UP
     check_box(*mark)
-    target = Target(
-        old.id, old.label, old.recipe, old.recipe.build(session.around.settings.weights)
-    )
+    tracker = old.recipe.build(session.around.weights)
+    target = Target(old.id, old.label, old.recipe, tracker, old.snapshot_bytes)
     later = session.history.tracked_after(number)
     past = _marked_frame(session, number, placement.image, later)
-    size_wh, (frame,) = session.decode_for([target], past)
+    size_wh, (frame,), _ = yield from session.decode_for([target], past)
     check_box(*mark, size_wh)
     try:
         mark.check_on(frame)
     except BoxError:
         raise _unavailable(f"only a window of frame {number} is held: send its image") from None
     target.start(frame, past.tick, mark, corrects=old.tracker)
+    del frame
+    missed = behind = number + 1 < session.history.complete_from
     for past in later:
-        yield
-        try:
-            _, (frame,) = session.decode_for([target], past)
-        except FrameError:  # damage in a part that no target needed at the time
-            continue
-        assert target.result is not None
-        if not past.header.window or shows(frame, target.result.box):
-            target.follow(frame, past.tick)
-    return target
+        yield None
+        behind = not (yield from _follow_past(session, target, past))
+        missed |= behind
+    jumped = _Progress.JUMPED if missed else _Progress.CAUGHT_UP
+    return target, _Progress.BEHIND if behind else jumped
+
+
+def _follow_past(session: Session, target: Target, past: PastFrame) -> Steps[bool]:
+    """Say whether the frame could be used."""
+    try:
+        _, (frame,), _ = yield from session.decode_for([target], past)
+    except FrameError:  # damage in a part that no target needed at the time
+        return False
+    assert target.result is not None
+    if usable := not past.header.window or shows(frame, target.result.box):
+        target.follow(frame, past.tick)
+    return usable
 
 
 def _marked_frame(

@@ -1,7 +1,7 @@
 """Recent frames as they were sent, for corrections to catch up through."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from followspot_protocol import FrameHeader
 
@@ -22,19 +22,29 @@ class PastFrame:
     tracked: bool
 
 
+@dataclass
 class History:
-    def __init__(self) -> None:
-        self.size_bytes = 0
-        self._frames: deque[PastFrame] = deque()
+    """Attributes:
+    complete_from: no tracked frame from this number on is missing.
+    """
 
-    def add(self, frame: PastFrame, max_bytes: int) -> None:
+    complete_from: int = 0
+    max_bytes: int = 0
+    size_bytes: int = 0
+    _frames: deque[PastFrame] = field(default_factory=deque)
+
+    def add(self, frame: PastFrame) -> None:
         self._frames.append(frame)
         self.size_bytes += len(frame.payload)
-        self.trim(max_bytes)
+        self.limit(self.max_bytes)
 
-    def trim(self, max_bytes: int) -> None:
+    def limit(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
         while self.size_bytes > max_bytes or len(self._frames) > MAX_FRAMES:
-            self.size_bytes -= len(self._frames.popleft().payload)
+            oldest = self._frames.popleft()
+            self.size_bytes -= len(oldest.payload)
+            if oldest.tracked:
+                self.complete_from = oldest.number + 1
 
     def find(self, number: int) -> PastFrame | None:
         return next((frame for frame in self._frames if frame.number == number), None)

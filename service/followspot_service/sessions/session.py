@@ -1,7 +1,7 @@
 """What a session does with each frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -12,47 +12,40 @@ from followspot_protocol import (
     ErrorCode,
     FrameHeader,
     HeaderError,
+    Limits,
     ProtocolError,
     SessionState,
     split_frame,
 )
-from followspot_service.decoding.images import decode
-from followspot_service.metrics import Metrics
+from followspot_service.decoding.images import Payload
 from followspot_service.refusals import Answer, refuse
 from followspot_service.sessions.history import History, PastFrame
+from followspot_service.sessions.reports import KEPT_REPLIES, STAGES, Summary, Tally, session_bytes
+from followspot_service.sessions.steps import Borrow, Steps
 from followspot_service.sessions.target import Recipe, Target
-from followspot_service.settings import ServerSettings
-from followspot_service.workers import Steps
 
-KEPT_REPLIES = 256
 _MAX_GAP_TICKS = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Surroundings:
-    """What all of a server's sessions share.
+    """What all of a worker's sessions share."""
 
-    Attributes:
-        checkpointed: whether sessions are saved to a store that outlives this process.
-        history_bytes: how much each session may keep of its recent frames just now.
-    """
-
-    settings: ServerSettings
-    metrics: Metrics
-    checkpointed: bool
-    history_bytes: Callable[[], int]
+    weights: Path | None
+    limits: Limits
+    tally: Tally = field(default_factory=Tally.empty)
 
 
 @dataclass
 class Session:
-    """Used by one thread at a time.
+    """Takes one frame or command at a time.
 
     Attributes:
         tick: tracker time of the latest good frame, in frame intervals.
         replies, acks: recent answers by frame number and by request id, to repeat on a resend.
         numbered_until: numbers below this were given to frames that came without one. After a
             crash it may lie past `next_frame`.
-        saved_frame: the latest frame that a checkpoint holds.
+        stored_frame: the latest frame that a checkpoint holds.
     """
 
     around: Surroundings
@@ -67,8 +60,7 @@ class Session:
     size_wh: tuple[int, int] | None = None
     replies: dict[int, Answer] = field(default_factory=dict)
     acks: dict[str, str] = field(default_factory=dict)
-    saved_frame: int | None = None
-    received_bytes: int = 0
+    stored_frame: int | None = None
     history: History = field(default_factory=History)
 
     @property
@@ -76,27 +68,37 @@ class Session:
         return self.next_frame - 1 if self.next_frame else None
 
     @property
-    def stored_frame(self) -> int | None:
-        return self.saved_frame if self.around.checkpointed else self.last_frame
-
-    @property
     def next_number(self) -> int:
         """For a frame that has none."""
         return max(self.next_frame, self.numbered_until)
 
-    @property
-    def waiting_boxes(self) -> int:
-        return sum(target.mark is not None for target in self.targets.values())
+    def summary(self) -> Summary:
+        targets = self.targets.values()
+        return Summary(
+            self.next_frame,
+            self.numbered_until,
+            len(targets),
+            sum(target.is_lost for target in targets),
+            sum(target.mark is not None for target in targets),
+            session_bytes(target.snapshot_bytes for target in targets),
+            self.history.size_bytes,
+        )
 
     def resume(self, numbered_until: int, *, orphaned: bool) -> None:
         """After loading. The last owner of an `orphaned` session may have seen further frames."""
-        self.numbered_until = numbered_until
         for target in self.targets.values():
             if orphaned and target.mark and target.mark_frame is None:
-                target.mark_frame = self.next_frame
+                target.mark_frame = self.next_number
+        self.numbered_until = max(self.numbered_until, numbered_until)
+        self.history.complete_from = self.next_number
 
     def take_frame(
-        self, message: bytes, arrived_at: float, *, stale: bool = False, dropped: bool = False
+        self,
+        message: bytes | memoryview,
+        arrived_at: float,
+        *,
+        stale: bool = False,
+        dropped: bool = False,
     ) -> Steps[Answer]:
         """Answer one binary message.
 
@@ -114,7 +116,6 @@ class Session:
             return self._repeat(number)
         self.tick += min(number - self.next_frame, _MAX_GAP_TICKS)
         self.next_frame = number + 1
-        self.received_bytes += len(message)
         echo: dict[str, Any] = {"frame": number, "stored_frame": self.stored_frame}
         if header.timestamp_s is not None:
             echo["timestamp_s"] = header.timestamp_s
@@ -131,8 +132,8 @@ class Session:
             outcome = "skipped" if skip else "tracked"
             self.tick = frame.tick
             if not dropped:
-                self.history.add(frame, self.around.history_bytes())
-        self.around.metrics.frames[outcome] += 1
+                self.history.add(frame)
+        self.around.tally.outcomes.append(outcome)
         self.replies[number] = answer
         if len(self.replies) > KEPT_REPLIES:
             del self.replies[next(iter(self.replies))]
@@ -140,19 +141,25 @@ class Session:
 
     def decode_for(
         self, targets: list[Target], past: PastFrame
-    ) -> tuple[tuple[int, int], list[Frame]]:
-        """The picture's size, and each target's view of the frame."""
+    ) -> Steps[tuple[tuple[int, int], list[Frame], float]]:
+        """The picture's size, each target's view of the frame, and the seconds that it took."""
+        started_at = perf_counter()
         needs = [
             None if self.full_decode else target.need(past.tick, past.header.timestamp_s)
             for target in targets
         ]
-        max_pixels = self.around.settings.max_pixels
-        size_wh, frames = decode(past.header, past.payload, needs, self.size_wh, max_pixels)
+        max_pixels = self.around.limits.max_pixels
+        payload = Payload(past.header, past.payload, needs, self.size_wh, max_pixels)
+        paused_at = perf_counter()
+        yield Borrow(payload.decoding_bytes)
+        started_at += perf_counter() - paused_at
+        size_wh, frames = payload.decode()
         gaps = [min(past.tick - target.tick - 1, _MAX_GAP_TICKS) for target in targets]
-        return size_wh, [
+        views = [
             replace(frame, skipped_before=gap) if gap > 0 else frame
             for frame, gap in zip(frames, gaps, strict=True)
         ]
+        return size_wh, views, perf_counter() - started_at
 
     def state(self, session_id: str, stream_url: str, connected: bool) -> SessionState:
         return SessionState(
@@ -165,28 +172,27 @@ class Session:
             size=self.size_wh,
             targets=[target.state() for target in self.targets.values()],
             connected=connected,
-            limits=self.around.settings.limits,
+            limits=self.around.limits,
         )
 
     def _awaits_frame(self) -> bool:
         return any(target.mark and not target.mark_refused for target in self.targets.values())
 
     def _repeat(self, number: int) -> Answer:
-        self.around.metrics.frames["repeated"] += 1
+        self.around.tally.outcomes.append("repeated")
         message = f"frame {number} has passed and its reply is not kept: next is {self.next_frame}"
         return self.replies.get(number) or refuse(
             ProtocolError(ErrorCode.STALE_FRAME, message), frame=number
         )
 
     def _track(self, past: PastFrame, arrived_at: float) -> Steps[dict[str, Any]]:
-        started_at = perf_counter()
         targets = list(self.targets.values())
-        size_wh, frames = self.decode_for(targets, past)
-        decode_s, track_s = perf_counter() - started_at, 0.0
+        size_wh, frames, decode_s = yield from self.decode_for(targets, past)
+        track_s = 0.0
         faults: list[dict[str, Any]] = []
         for index, (target, frame) in enumerate(zip(targets, frames, strict=True)):
             if index:
-                yield
+                yield None
             stepped_at = perf_counter()
             self._advance(target, frame, past, faults)
             track_s += perf_counter() - stepped_at
@@ -223,15 +229,12 @@ class Session:
         was_lost = target.is_lost
         target.follow(frame, past.tick)
         if target.is_lost and not was_lost:
-            self.around.metrics.events["targets_lost"] += 1
+            self.around.tally.lost_targets.append(target.id)
 
     def _timing_ms(self, total_s: float, decode_s: float, track_s: float) -> dict[str, float]:
-        stages = {"queue": total_s - decode_s - track_s, "decode": decode_s, "track": track_s}
-        metrics = self.around.metrics
-        metrics.latency.observe(total_s)
-        for stage, seconds in stages.items():
-            metrics.stage_seconds[stage] += seconds
-        return {stage: int(seconds * 1e6) / 1e3 for stage, seconds in stages.items()}
+        stages_s = total_s - decode_s - track_s, decode_s, track_s
+        self.around.tally.stages_s.append(stages_s)
+        return {name: int(s * 1e6) / 1e3 for name, s in zip(STAGES, stages_s, strict=True)}
 
 
 def _result_of(target: Target) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """One followed object: its tracker, and the box that may be waiting for a frame."""
 
+import itertools
+import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 
 import followspot
 from followspot import Box, BoxError, BoxFormat, Frame, Region, Result, Status, Tracker, check_box
@@ -13,6 +17,7 @@ from followspot_protocol import InsightReply, TargetState
 
 _MARGIN_PX = 8
 """For interpolation, and for the colour that a JPEG decoder takes from neighbouring blocks."""
+_next_revision = itertools.count().__next__
 
 
 class Recipe(NamedTuple):
@@ -24,6 +29,17 @@ class Recipe(NamedTuple):
         # Parsed first, so that no caller reaches an argument of `create` through `params`.
         followspot.settings_type(self.tracker).parse(self.params)
         return followspot.create(self.tracker, seed=self.seed, weights=weights, **self.params)
+
+    def snapshot_bytes(self, weights: Path | None) -> int:
+        """Known before any frame, as a tracker's settings fix the size of its state."""
+        return _snapshot_bytes(self.tracker, json.dumps(self.params), weights)
+
+
+@lru_cache(maxsize=256)
+def _snapshot_bytes(name: str, params_json: str, weights: Path | None) -> int:
+    tracker = Recipe(name, 0, json.loads(params_json)).build(weights)
+    tracker.init(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8), (32,) * 4)
+    return len(tracker.snapshot())
 
 
 class Mark(NamedTuple):
@@ -47,27 +63,30 @@ class Target:
     mark: a box that belongs to the next frame.
     mark_refused: whether it has already failed to fit one.
     mark_frame: after a crash, the only frame that it is sure to belong to.
+    revision: changes whenever the tracker's state does.
     """
 
     id: int
     label: str | None
     recipe: Recipe
     tracker: Tracker
+    snapshot_bytes: int
     result: Result | None = None
     tick: int = 0
     timestamp_s: float | None = None
     mark: Mark | None = None
     mark_refused: bool = False
     mark_frame: int | None = None
+    revision: int = field(default_factory=_next_revision)
 
     def start(self, frame: Frame, tick: int, mark: Mark, corrects: Tracker) -> None:
         self.result = self.tracker.init(frame, *mark, corrects=corrects)
-        self.tick, self.timestamp_s = tick, frame.timestamp_s
+        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, _next_revision()
         self.mark, self.mark_refused = None, False
 
     def follow(self, frame: Frame, tick: int) -> None:
         self.result = self.tracker.update(frame)
-        self.tick, self.timestamp_s = tick, frame.timestamp_s
+        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, _next_revision()
 
     def need(self, tick: int, timestamp_s: float | None) -> Region | None:
         """What to decode of a frame at that time; None is all of it."""

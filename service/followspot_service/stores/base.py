@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
 from followspot_protocol import ErrorCode, ProtocolError
+from followspot_service.sessions.reports import Saved
 
 REMEMBERED_S = 86_400
 """For how long an expired session is told from one that never was."""
@@ -23,12 +24,12 @@ class Lease(NamedTuple):
 
 class Grant(NamedTuple):
     """Attributes:
-    orphaned: the last owner never gave it up, so frames after `data` may have been answered.
+    orphaned: the last owner never gave it up, so frames after those stored may have been answered.
     numbered_until: the last value given to `note_numbering`.
     """
 
     lease: Lease
-    data: bytes
+    size_bytes: int
     orphaned: bool
     numbered_until: int
 
@@ -37,7 +38,7 @@ class Renewal(IntEnum):
     LOST = 0
     KEPT = 1
     NEEDS_SAVE = 2
-    """Still ours, but the data timed out while the store was out of reach."""
+    """Still ours, but the store has lost the data, or it timed out while out of reach."""
 
 
 class StoreAway(ProtocolError):
@@ -61,7 +62,9 @@ class Store(ABC):
     """Any call may raise `StoreAway`. A session expires `keep_s` after its last save or renewal."""
 
     shared: ClassVar[bool]
-    """Whether it outlives this process. If not, checkpoints would protect nothing."""
+    """Whether it outlives this process."""
+    unloaded_bytes = 0
+    """This process's memory that is taken by sessions which no replica has loaded."""
 
     def __init__(self, lease_s: float) -> None:
         self.lease_s = lease_s
@@ -69,23 +72,49 @@ class Store(ABC):
 
     @abstractmethod
     async def create(
-        self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
+        self, session_id: str, replica: str, saved: Saved, keep_s: float, max_sessions: int
     ) -> Lease:
         """Store a new session, owned by `replica`."""
 
     @abstractmethod
+    async def count(self) -> int:
+        """Of sessions."""
+
+    @abstractmethod
     async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
-        """The session under a new token, or the name of another replica whose lease still runs."""
+        """A lease under a new token, or the name of another replica whose lease still runs."""
+
+    @abstractmethod
+    async def read(self, grant: Grant) -> Saved | None:
+        """None if the lease is void."""
+
+    @abstractmethod
+    async def abandon(self, lease: Lease) -> None:
+        """Let the lease lapse now, as if its replica had died."""
 
     @abstractmethod
     async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
-        """Extend each lease, even a lapsed one, unless a newer token was given out."""
+        """Extend each lease, even a lapsed one, unless a newer token was given out.
+
+        A store that has lost a lease, as by restarting empty, takes it back on its holder's word.
+        """
 
     @abstractmethod
     async def save(
-        self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
-    ) -> bool:
-        """False if the lease is void. A save that a higher `version` overtook changes nothing."""
+        self,
+        lease: Lease,
+        version: int,
+        saved: Saved,
+        keep_s: float,
+        *,
+        base_version: int = 0,
+        release: bool = False,
+    ) -> Renewal:
+        """A save that a higher `version` overtook changes nothing.
+
+        Parts that are None stay as they were at `base_version`; if the store has not got that far,
+        the answer is `NEEDS_SAVE`. Parts that are not named go.
+        """
 
     @abstractmethod
     async def note_numbering(self, lease: Lease, next_frame: int) -> bool:

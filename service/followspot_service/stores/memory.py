@@ -4,6 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from time import monotonic
 
+from followspot_service.sessions.reports import Saved
 from followspot_service.stores.base import (
     REMEMBERED_S,
     Grant,
@@ -22,13 +23,14 @@ _SWEEP_INTERVAL_S = 1.0
 
 @dataclass(slots=True)
 class _Entry:
-    data: bytes | None
+    saved: Saved | None
     owner: str | None
     token: int = 1
     version: int = 0
     numbered_until: int = 0
     leased_until: float = 0.0
     expires_at: float = 0.0
+    unloaded_bytes: int = 0
 
 
 class MemoryStore(Store):
@@ -42,18 +44,21 @@ class MemoryStore(Store):
         self._swept_at = 0.0
 
     async def create(
-        self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
+        self, session_id: str, replica: str, saved: Saved, keep_s: float, max_sessions: int
     ) -> Lease:
-        if len(self._entries) >= max_sessions and len(await self.session_ids()) >= max_sessions:
+        if len(self._entries) >= max_sessions and await self.count() >= max_sessions:
             raise full(max_sessions)
-        self._extend(session_id, _Entry(data, replica), keep_s)
+        self._extend(session_id, _Entry(saved, replica), keep_s)
         return Lease(session_id, 1, replica)
+
+    async def count(self) -> int:
+        return len(await self.session_ids())
 
     async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
         entry = self._find(session_id)
         if entry is None:
             raise not_found()
-        if entry.data is None:
+        if entry.saved is None:
             raise expired()
         if (
             entry.owner
@@ -65,8 +70,18 @@ class MemoryStore(Store):
         orphaned = entry.owner is not None
         entry.owner, entry.token, entry.version = replica, entry.token + 1, 0
         self._extend(session_id, entry, max(entry.expires_at - monotonic(), self.lease_s))
+        self._count(entry, unloaded=False)
         lease = Lease(session_id, entry.token, replica)
-        return Grant(lease, entry.data, orphaned, entry.numbered_until)
+        return Grant(lease, entry.saved.size_bytes, orphaned, entry.numbered_until)
+
+    async def read(self, grant: Grant) -> Saved | None:
+        entry = self._held(grant.lease)
+        return entry.saved if entry else None
+
+    async def abandon(self, lease: Lease) -> None:
+        if entry := self._held(lease):
+            entry.leased_until = 0.0
+            self._count(entry, unloaded=True)
 
     async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
         renewals = [self._renew(lease, keep_s) for lease in leases]
@@ -75,14 +90,28 @@ class MemoryStore(Store):
         return renewals
 
     async def save(
-        self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
-    ) -> bool:
+        self,
+        lease: Lease,
+        version: int,
+        saved: Saved,
+        keep_s: float,
+        *,
+        base_version: int = 0,
+        release: bool = False,
+    ) -> Renewal:
         entry = self._held(lease)
-        if entry and version > entry.version:
-            entry.data, entry.version = data, version
+        if entry is None:
+            return Renewal.LOST
+        if version > entry.version:
+            before = entry.saved.parts if entry.saved else {}
+            parts = {name: part or before.get(name) for name, part in saved.parts.items()}
+            if None in parts.values():
+                return Renewal.NEEDS_SAVE
+            entry.saved, entry.version = Saved(saved.record, parts), version
             entry.owner = None if release else entry.owner
             self._extend(lease.session_id, entry, keep_s)
-        return entry is not None
+            self._count(entry, unloaded=release)
+        return Renewal.KEPT
 
     async def note_numbering(self, lease: Lease, next_frame: int) -> bool:
         if entry := self._held(lease):
@@ -90,8 +119,9 @@ class MemoryStore(Store):
         return entry is not None
 
     async def delete(self, lease: Lease) -> bool:
-        if not self._held(lease):
+        if not (entry := self._held(lease)):
             return False
+        self._count(entry, unloaded=False)
         self._entries.pop(lease.session_id, None)
         self._expired.pop(lease.session_id, None)
         return True
@@ -115,7 +145,13 @@ class MemoryStore(Store):
         if entry is None:
             return Renewal.LOST
         self._extend(lease.session_id, entry, keep_s)
-        return Renewal.NEEDS_SAVE if entry.data is None else Renewal.KEPT
+        return Renewal.NEEDS_SAVE if entry.saved is None else Renewal.KEPT
+
+    def _count(self, entry: _Entry, *, unloaded: bool) -> None:
+        """A loaded session's checkpoint is part of that session's own loan."""
+        size = entry.saved.size_bytes if entry.saved and unloaded else 0
+        self.unloaded_bytes += size - entry.unloaded_bytes
+        entry.unloaded_bytes = size
 
     def _held(self, lease: Lease) -> _Entry | None:
         entry = self._find(lease.session_id)
@@ -129,7 +165,8 @@ class MemoryStore(Store):
     def _find(self, session_id: str) -> _Entry | None:
         entry = self._entries.get(session_id)
         if entry and entry.expires_at <= monotonic():
-            entry.data = None
+            entry.saved = None
+            self._count(entry, unloaded=False)
             self._expired[session_id] = self._entries.pop(session_id)
         return entry or self._expired.get(session_id)
 

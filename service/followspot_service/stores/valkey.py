@@ -1,6 +1,7 @@
 """Sessions in Valkey or Redis, shared by replicas."""
 
 import asyncio
+import itertools
 import logging
 import math
 import secrets
@@ -13,8 +14,10 @@ from valkey.asyncio import Valkey
 from valkey.asyncio.retry import Retry
 from valkey.backoff import NoBackoff
 from valkey.exceptions import ConnectionError as ValkeyConnectionError
-from valkey.exceptions import ValkeyError
+from valkey.exceptions import OutOfMemoryError, ValkeyError
 
+from followspot_protocol import ErrorCode, ProtocolError
+from followspot_service.sessions.reports import Saved
 from followspot_service.stores.base import (
     REMEMBERED_S,
     Grant,
@@ -31,7 +34,13 @@ from followspot_service.stores.base import (
 log = logging.getLogger(__name__)
 
 _TIMEOUT_S = 3.0
+_SLOWEST_BYTES_A_SECOND = 5e6
+"""A call that carries much gets more time before the store counts as away."""
+_LONGEST_S = 60.0
 _RETRY_PAUSE_S = 0.2
+_DELETED_S = 3600
+"""For this long, a former owner that wakes cannot take a deleted session for a lost one."""
+_BODY_S = 30
 _INLINE_BYTES = 2**20
 """Valkey drops a subscriber that falls 32 MB behind, so larger bodies wait under a key."""
 
@@ -43,7 +52,7 @@ class ValkeyStore(Store):
         super().__init__(lease_s)
         self._client = Valkey.from_url(
             url,
-            socket_timeout=_TIMEOUT_S,
+            socket_timeout=_LONGEST_S,
             socket_connect_timeout=_TIMEOUT_S,
             # A subscriber only reads, and would never notice a connection that died silently.
             health_check_interval=_TIMEOUT_S,
@@ -58,37 +67,58 @@ class ValkeyStore(Store):
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def create(
-        self, session_id: str, replica: str, data: bytes, keep_s: float, max_sessions: int
+        self, session_id: str, replica: str, saved: Saved, keep_s: float, max_sessions: int
     ) -> Lease:
-        if not await self._run("create", keep_s, session_id, replica, data, max_sessions):
+        if not await self._run("create", keep_s, session_id, replica, max_sessions, *_flat(saved)):
             raise full(max_sessions)
         return Lease(session_id, 1, replica)
 
+    async def count(self) -> int:
+        return await self._run("count", 0)
+
     async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
         match await self._run("acquire", 0, session_id, replica, int(force)):
-            case [b"granted", token, data, last_owner, numbered_until]:
+            case [b"granted", token, size_bytes, last_owner, numbered_until]:
                 lease = Lease(session_id, token, replica)
-                return Grant(lease, data, bool(last_owner), int(numbered_until))
+                return Grant(lease, size_bytes, bool(last_owner), int(numbered_until))
             case [b"held", owner]:
                 return owner.decode()
             case [b"expired"]:
                 raise expired()
         raise not_found()
 
+    async def read(self, grant: Grant) -> Saved | None:
+        match await self._run("read", 0, *grant.lease, reads_bytes=grant.size_bytes):
+            case [bytes(record), pairs]:
+                named = zip(pairs[::2], pairs[1::2], strict=True)
+                return Saved(memoryview(record), {key.decode(): memoryview(v) for key, v in named})
+        return None
+
+    async def abandon(self, lease: Lease) -> None:
+        await self._run("abandon", 0, *lease)
+
     async def renew(self, leases: list[Lease], keep_s: float) -> list[Renewal]:
         fields = [field for lease in leases for field in lease]
         return list(map(Renewal, await self._run("renew", keep_s, *fields)))
 
     async def save(
-        self, lease: Lease, version: int, data: bytes, keep_s: float, *, release: bool = False
-    ) -> bool:
-        return bool(await self._run("save", keep_s, *lease, version, data, int(release)))
+        self,
+        lease: Lease,
+        version: int,
+        saved: Saved,
+        keep_s: float,
+        *,
+        base_version: int = 0,
+        release: bool = False,
+    ) -> Renewal:
+        arguments = *lease, version, base_version, int(release), *_flat(saved)
+        return Renewal(await self._run("save", keep_s, *arguments))
 
     async def note_numbering(self, lease: Lease, next_frame: int) -> bool:
         return bool(await self._run("note_numbering", 0, *lease, next_frame))
 
     async def delete(self, lease: Lease) -> bool:
-        return bool(await self._run("delete", 0, *lease))
+        return bool(await self._run("delete", _DELETED_S, *lease))
 
     async def session_ids(self) -> list[str]:
         return [session_id.decode() for session_id in await self._run("list", 0)]
@@ -114,18 +144,27 @@ class ValkeyStore(Store):
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._client.aclose()
 
-    async def _run(self, action: str, keep_s: float, *arguments: Any) -> Any:
+    async def _run(self, action: str, keep_s: float, *arguments: Any, reads_bytes: int = 0) -> Any:
         times_ms = [math.ceil(1000 * seconds) for seconds in (self.lease_s, keep_s, REMEMBERED_S)]
-        async with self._reaching():
+        size = reads_bytes + sum(
+            len(one) for one in arguments if isinstance(one, bytes | memoryview)
+        )
+        async with self._reaching(_TIMEOUT_S + size / _SLOWEST_BYTES_A_SECOND):
             return await self._script(args=[action, *times_ms, *arguments])
 
     @asynccontextmanager
-    async def _reaching(self) -> AsyncIterator[None]:
+    async def _reaching(self, timeout_s: float | None = _TIMEOUT_S) -> AsyncIterator[None]:
         try:
-            yield
+            async with asyncio.timeout(timeout_s):
+                yield
+        except OutOfMemoryError:
+            raise ProtocolError(ErrorCode.OVER_CAPACITY, "the session store is full") from None
         except (ValkeyError, OSError) as error:
             if not self.away:
-                log.warning("the session store is away", extra={"cause": str(error)[:200]})
+                log.warning(
+                    "the session store is away",
+                    extra={"cause": str(error)[:200] or "it does not answer"},
+                )
             self.away = True
             raise StoreAway from None
         if self.away:
@@ -136,16 +175,17 @@ class ValkeyStore(Store):
         """Say whether anyone was listening."""
         key = f"followspot:body:{secrets.token_hex(8)}" if len(body) > _INLINE_BYTES else ""
         parts = kind, ticket, self._replica.encode(), key.encode(), b"" if key else body
+        if key:
+            await self._run("leave_body", _BODY_S, key, body)
         async with self._reaching():
-            if key:
-                await self._client.set(key, body, ex=30)
             return bool(await self._client.publish(_channel(replica), b" ".join(parts)))
 
     async def _keep_listening(self, handler: Handler, tried: asyncio.Event) -> None:
         while True:
             with suppress(StoreAway):
-                async with self._reaching(), self._client.pubsub() as subscription:
-                    await subscription.subscribe(_channel(self._replica))
+                async with self._reaching(None), self._client.pubsub() as subscription:
+                    async with asyncio.timeout(_TIMEOUT_S):
+                        await subscription.subscribe(_channel(self._replica))
                     while True:
                         message = await subscription.get_message(timeout=_TIMEOUT_S)
                         tried.set()
@@ -158,7 +198,7 @@ class ValkeyStore(Store):
         kind, ticket, sender, key, body = message.split(b" ", 4)
         with suppress(StoreAway):
             if key:
-                async with self._reaching():
+                async with self._reaching(_BODY_S):
                     body = await self._client.getdel(key) or b""
             if kind == b"ask":
                 await self._post(sender.decode(), b"answer", ticket, await handler(body))
@@ -169,6 +209,11 @@ class ValkeyStore(Store):
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+
+
+def _flat(saved: Saved) -> list[str | memoryview]:
+    pairs = ((name, part or "") for name, part in saved.parts.items())
+    return [saved.record, *itertools.chain.from_iterable(pairs)]
 
 
 def _channel(replica: str) -> str:

@@ -59,7 +59,8 @@ def flat_out_rate_hz(url: str, feed: Feed) -> float:
 
 
 def cpu_s(processes: list[Process]) -> float:
-    return sum(sum(psutil.Process(each.child.pid).cpu_times()[:2]) for each in processes)
+    parents = [psutil.Process(each.child.pid) for each in processes]
+    return sum(sum(one.cpu_times()[:2]) for top in parents for one in (top, *top.children()))
 
 
 def camera_cpu_ms(url: str, processes: list[Process]) -> float:

@@ -5,26 +5,31 @@ import asyncio
 import json
 import math
 import os
+import socket as sockets
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import cv2
 import numpy as np
 import uvloop
 import websockets
+from websockets.client import ClientProtocol
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
+from websockets.uri import parse_uri
 
-from benchmarks import service_memory, service_windows
+from benchmarks import service_budget, service_memory, service_windows
 from benchmarks.service_rig import Footage, Served, back_and_forth, footage_720p, serving, to_jpeg
 from followspot_client.windows import cut_window
 from followspot_protocol import FrameHeader, ResultReply, parse_reply
-from followspot_service.workers import usable_cores
-from tests.scenes import CLIPS
+from followspot_service.capacity import usable_cores
+from tests.scenes import CLIPS, moving_target
 
 CAMERA_FPS = 30
 LIVE_S, LIVE_SETTLING_S = 10, 2
+FLAT_OUT_ROUNDS, SMALL_FRAMES = 6, 2000
 SOCKET = {"compression": None, "proxy": None, "max_queue": None}
 
 
@@ -114,12 +119,19 @@ async def live_delays(server: Served, footage: list[Footage], count: int) -> lis
     return [delay_s for delays_s in cameras for delay_s in delays_s]
 
 
-async def flat_out(server: Served, footage: list[Footage]) -> tuple[float, float]:
-    """Frames a second with all clips at once, and the cores that this sender took for itself."""
+class Throughput(NamedTuple):
+    """With six streams at once. The times are CPU time for each frame."""
 
+    frames_hz: float
+    sender_cores: float
+    front_ms: float
+    worker_ms: float
+
+
+async def flat_out(server: Served, footage: list[Footage]) -> Throughput:
     async def feed(clip: Footage) -> int:
         async with websockets.connect(server.open_stream(clip.box), **SOCKET) as socket:
-            count = 3 * len(clip.jpegs)
+            count = FLAT_OUT_ROUNDS * len(clip.jpegs)
             for index in range(count + 2):  # two frames ahead of the replies
                 if index < count:
                     await socket.send(back_and_forth(clip.jpegs, index))
@@ -127,10 +139,52 @@ async def flat_out(server: Served, footage: list[Footage]) -> tuple[float, float
                     await socket.recv()
             return count
 
-    started_s, cpu_s = time.perf_counter(), time.process_time()
+    def clocks_s() -> np.ndarray:
+        return np.array(
+            [time.perf_counter(), time.process_time(), server.front_cpu_s(), server.cpu_s()]
+        )
+
+    before = clocks_s()
     frames = sum(await asyncio.gather(*map(feed, (footage * 6)[:6])))
-    wall_s = time.perf_counter() - started_s
-    return frames / wall_s, (time.process_time() - cpu_s) / wall_s
+    wall_s, sender_s, front_s, all_s = clocks_s() - before
+    server.end_sessions()
+    costs_ms = 1000 * front_s / frames, 1000 * (all_s - front_s) / frames
+    return Throughput(frames / wall_s, sender_s / wall_s, *costs_ms)
+
+
+def front_alone_ms(server: Served, footage: list[Footage]) -> float:
+    """Frames under one number are answered without being tracked, which keeps the front busy."""
+    numbered = FrameHeader(frame=0).pack()
+    repeats = [Footage(clip.box, [numbered + jpeg for jpeg in clip.jpegs]) for clip in footage]
+    return uvloop.run(flat_out(server, repeats)).front_ms
+
+
+def small_frame_overhead_ms(server: Served) -> float:
+    """The median time there and back, less decoding and tracking, by a client that adds little."""
+    frames, boxes = moving_target(60)
+    wires = [Frame(Opcode.BINARY, to_jpeg(frame)).serialize(mask=True) for frame in frames]
+    address = parse_uri(server.open_stream(list(boxes[0])))
+    client, overheads_ms = ClientProtocol(address), []
+    with sockets.create_connection((address.host, address.port)) as connection:
+        connection.setsockopt(sockets.IPPROTO_TCP, sockets.TCP_NODELAY, 1)
+
+        def exchange(wire: bytes) -> tuple[float, Any]:
+            sent_s = time.perf_counter()
+            connection.sendall(wire)
+            while True:
+                data, elapsed_s = connection.recv(2**16), time.perf_counter() - sent_s
+                client.receive_data(data)
+                for event in client.events_received():
+                    if getattr(event, "opcode", None) is not Opcode.PING:
+                        return 1000 * elapsed_s, event
+
+        client.send_request(client.connect())
+        exchange(b"".join(client.data_to_send()))
+        for index in range(SMALL_FRAMES):
+            elapsed_ms, reply = exchange(back_and_forth(wires, index))
+            timing_ms = json.loads(reply.data)["timing_ms"]
+            overheads_ms.append(elapsed_ms - timing_ms["decode"] - timing_ms["track"])
+    return float(np.median(overheads_ms))
 
 
 def report_costs(costs: dict[str, Cost], baseline: Cost | None) -> None:
@@ -150,25 +204,38 @@ def report_load(footage: list[Footage], peer_python: str | None) -> None:
         windows = [as_windows(server, clip) for clip in footage]
         whole = our_cost(server, footage)
         report_costs({"Whole frames": whole, "Windows": our_cost(server, windows)}, baseline)
+        overhead_ms = small_frame_overhead_ms(server)
         cameras = math.ceil(2 * 1000 / whole.cpu_ms / CAMERA_FPS)
         delays_s = uvloop.run(live_delays(server, footage, cameras))
-        for thread in server.process.threads():
+        server.end_sessions()
+        for thread in (thread for process in server.processes for thread in process.threads()):
             os.sched_setaffinity(thread.id, {max(os.sched_getaffinity(0))})
-        one_core, _ = uvloop.run(flat_out(server, footage))
+        one = uvloop.run(flat_out(server, footage))
     started_s = time.perf_counter()
     with serving(workers=2) as server:
         ready_s = time.perf_counter() - started_s
-        two_cores, sender_cores = uvloop.run(flat_out(server, footage))
+        two = uvloop.run(flat_out(server, footage))
+        alone_ms = front_alone_ms(server, footage)
     tracked = np.array([delay_s for delay_s in delays_s if delay_s is not None]) * CAMERA_FPS
-    left = min(usable_cores() - sender_cores, 2)
+    left = min(usable_cores() - two.sender_cores, 2)
+    gain = two.frames_hz / one.frames_hz
     rows = {
         f"{cameras} live cameras on one worker: median and p99 delay, in frame intervals": (
             f"{np.median(tracked):.2f}, {np.percentile(tracked, 99):.2f}"
         ),
         "Frames that they had skipped": f"{1 - len(tracked) / len(delays_s):.0%}",
-        "Six lossless streams on one core, frames/s": f"{one_core:.0f}",
+        "One 320×240 JPEG there and back, beyond decoding and tracking, ms": f"{overhead_ms:.2f}",
+        "Six lossless streams, the whole server on one core, frames/s": f"{one.frames_hz:.0f}",
         f"On two workers, with {left:.2f} cores left by the sender": (
-            f"{two_cores:.0f} ({two_cores / one_core:.2f}×)"
+            f"{two.frames_hz:.0f} ({gain:.2f}×)"
+        ),
+        "Two cores against one, the sender's share accounted for": f"{gain * 2 / left:.2f}×",
+        "CPU time a frame in the front, and in a worker, ms": (
+            f"{two.front_ms:.2f}, {two.worker_ms:.2f}"
+        ),
+        "In the front when it is kept busy, without checkpoints, ms": f"{alone_ms:.2f}",
+        "So, workers that one front can feed": (
+            f"{two.worker_ms / two.front_ms:.0f} to {two.worker_ms / alone_ms:.0f}"
         ),
         "From launch to ready with cached kernels, s": f"{ready_s:.2f}",
     }
@@ -183,10 +250,13 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=120, help="of each clip")
     parser.add_argument("--windows", action="store_true", help="instead: bytes and AUC of windows")
     parser.add_argument("--soak", action="store_true", help="instead: memory over a long run")
+    parser.add_argument("--budget", action="store_true", help="instead: peak memory in overload")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     if options.windows:
         service_windows.report(options.field)
+    elif options.budget:
+        service_budget.report()
     elif options.soak:
         service_memory.report()
     else:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -31,11 +32,20 @@ class Served:
     process: psutil.Process
     session_ids: list[str] = field(default_factory=list)
 
+    @cached_property
+    def processes(self) -> list[psutil.Process]:
+        """The front, then its workers."""
+        return [self.process, *self.process.children()]
+
     def cpu_s(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+
+    def front_cpu_s(self) -> float:
         return sum(self.process.cpu_times()[:2])
 
     def rss_mb(self) -> float:
-        return self.process.memory_info().rss / 1e6
+        """An upper bound, as shared pages count once for each process."""
+        return sum(process.memory_info().rss for process in self.processes) / 1e6
 
     def open_stream(self, box: list[float], mode: str = "lossless") -> str:
         response = http.post(f"{self.url}/sessions", json={"box": box}).raise_for_status()

@@ -1,4 +1,4 @@
-"""Draws accuracy_speed.png from the first two tables of benchmarks.md.
+"""Draws accuracy_speed.png from the accuracy and speed tables of benchmarks.md.
 
 Run from the repository's root: python -m docs.figures.accuracy_speed
 """
@@ -20,20 +20,20 @@ def table_under(heading: str) -> dict[str, list[str]]:
 
 def main() -> None:
     accuracy, speed = table_under("Accuracy"), table_under("Speed on real clips")
-    figure = Figure((9, 3.6), layout="constrained")
-    titles = ("38 clips of OTB-100", "21 drone, long-term and other clips")
-    for index, axes in enumerate(figure.subplots(1, 2, sharey=True)):
-        for name, (aucs, *_) in accuracy.items():
-            point = float(speed[name][2]), float(aucs.split("/")[index])
-            colour, marker = ("#6b7280", "s") if name in PEERS else ("#c2610c", "o")
-            axes.plot(*point, marker, color=colour, markersize=8)
-            label = f"OpenCV {name}" if name in PEERS else name
-            alignment = "left" if name == "CSRT" else "center"
-            axes.annotate(label, point, (0, 8), textcoords="offset points", ha=alignment)
-        axes.set(title=titles[index], xlabel="Frames a second on one core")
-        axes.set(xlim=(0, 560), ylim=(0.38, 0.75), ylabel="" if index else "AUC")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
+    figure = Figure((6.5, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for name, (auc, *_) in accuracy.items():
+        point = float(speed[name][2]), float(auc)
+        colour, marker = ("#6b7280", "s") if name in PEERS else ("#c2610c", "o")
+        axes.plot(*point, marker, color=colour, markersize=8)
+        label = f"OpenCV {name}" if name in PEERS else name
+        alignment = "left" if name == "CSRT" else "center"
+        axes.annotate(label, point, (0, 8), textcoords="offset points", ha=alignment)
+    axes.set(xlabel="Frames a second on one core", ylabel="AUC on 100 clips, out of fold")
+    axes.margins(0.12)
+    axes.set_xlim(left=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
     figure.savefig(HERE / "accuracy_speed.png", dpi=110)
 
 

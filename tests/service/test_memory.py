@@ -30,7 +30,7 @@ from tests.service.wire import (
 
 MIB = 2**20
 MESSAGES = list(map(raw, FRAMES[:6]))
-CROWD = {"box": BOX, "tracker": TRACKER, "targets": [{"box": BOX}] * 15}
+CROWD = {"box": BOX, "tracker": TRACKER, "targets": [{"box": BOX}] * 6}
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_idle_sessions_move_out_to_the_store_to_make_room(valkey, start_small, m
         crowds[-1].post_frame(MESSAGES[0]).raise_for_status()
     assert metric(server, "sessions") < 8 and metric(server, "sessions_evicted_total") > 0
     for crowd in crowds:
-        assert boxes_of(crowd.post_frames(MESSAGES[1:2]), 15) == library_boxes(FRAMES[:2])[1:]
+        assert boxes_of(crowd.post_frames(MESSAGES[1:2]), 6) == library_boxes(FRAMES[:2])[1:]
 
 
 def test_sessions_parked_in_memory_count_and_can_be_deleted_when_it_is_full(

@@ -78,7 +78,7 @@ class Pool:
                 while not (alive := [w for w in self.workers if not w.process.ended.done()]):
                     self._joined.clear()
                     await self._joined.wait()
-            return self.session_on(min(alive, key=lambda worker: len(worker.sessions)))
+            return self.session_on(min(alive, key=lambda worker: worker.open_sessions))
         raise ProtocolError(ErrorCode.NOT_READY, "the server has no worker that runs")
 
     def recent_wait_s(self) -> float:

@@ -39,6 +39,11 @@ class Worker:
     sessions: set["RemoteSession"] = field(default_factory=set)
     recent_waits: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=512))
 
+    @property
+    def open_sessions(self) -> int:
+        """A closed one stays in `sessions` until the worker says that it has dropped it."""
+        return sum(not session.closed for session in self.sessions)
+
 
 class RemoteSession:
     """Takes one `call` at a time.

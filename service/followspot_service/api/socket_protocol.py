@@ -59,6 +59,7 @@ class SocketProtocol(asyncio.Protocol):
         self._unparsed_bytes = self._fragment_bytes = self._queued_bytes = self._taken_bytes = 0
         self._progress_bytes: int | None = None
         self._accepted = self._ending = self._paused = self._short_of_memory = False
+        self._awaited = False
         self._task: asyncio.Task[None] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -187,7 +188,9 @@ class SocketProtocol(asyncio.Protocol):
             return
         if self._short_of_memory:
             self._loop.call_later(_MEMORY_POLL_S, self._regulate, polls + 1)
-        self._set_paused(self._short_of_memory or self._queued_bytes > 0 or len(self._events) > 1)
+        # A message that the application already waits for is not worth two system calls.
+        is_ahead = (self._queued_bytes > 0 and not self._awaited) or len(self._events) > 1
+        self._set_paused(self._short_of_memory or is_ahead)
 
     def _set_paused(self, paused: bool) -> None:
         if paused != self._paused and not self._transport.is_closing():
@@ -243,7 +246,11 @@ class SocketProtocol(asyncio.Protocol):
         self._regulate()
         while not self._events:
             self._has_event.clear()
-            await self._has_event.wait()
+            self._awaited = True
+            try:
+                await self._has_event.wait()
+            finally:
+                self._awaited = False
         event, self._taken_bytes = self._events.popleft()
         self._queued_bytes -= self._taken_bytes
         self._regulate()

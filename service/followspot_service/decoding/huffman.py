@@ -173,17 +173,18 @@ def index_blocks(
                 position += used
                 word <<= used
                 start, covered = position, uint64(1)
-                while covered < uint64(64):
-                    part = uint64(_GROUPS if covered < uint64(64 - _GROUP_REACH) else 0)
-                    entry = uint64(steps[ac_table, part + (word >> to_short)])
-                    if entry == 0:
-                        entry = uint64(steps[ac_table, long_codes + (word >> to_long)])
+                # Two loops: choosing the part by `covered` would lengthen each look-up's wait.
+                for part, until in ((_GROUPS, 64 - _GROUP_REACH), (0, 64)):
+                    while covered < uint64(until):
+                        entry = uint64(steps[ac_table, uint64(part) + (word >> to_short)])
                         if entry == 0:
-                            return False
-                    # Loaded from the old position, so that it need not wait for the look-up.
-                    word = _peek(bits, position) << (entry & low_byte)
-                    position += entry & low_byte
-                    covered += entry >> eight
+                            entry = uint64(steps[ac_table, long_codes + (word >> to_long)])
+                            if entry == 0:
+                                return False
+                        # Loaded from the old position, so that it need not wait for the look-up.
+                        word = _peek(bits, position) << (entry & low_byte)
+                        position += entry & low_byte
+                        covered += entry >> eight
                 overran = np.int64(position) > ends[interval]
                 if overran or abs(values[channel]) >= 1 << (_MAX_DC_BITS - 1):
                     return False

@@ -82,8 +82,7 @@ class WorkerProcess(asyncio.BufferedProtocol):
 
     def send(self, message: Request | Append | Verdict | ReturnMemory) -> None:
         if not self._transport.is_closing():
-            for piece in pack(message):
-                self._transport.write(piece)
+            self._transport.writelines(pack(message))  # at once, or the worker wakes twice
 
     def stop(self) -> int:
         """Gives the exit status. A worker holds nothing that a gentler end would save."""

@@ -42,6 +42,7 @@ def demo(
         port=port,
         store="memory",
         api_keys=[],
+        watch_keys=[],
         allowed_hosts=[],
         weights=weights,
         preload=[name],

@@ -27,6 +27,9 @@ def serve(
     api_keys: Annotated[
         list[str] | None, _option("Require this key; repeatable.", "--api-key", metavar="KEY")
     ] = None,
+    watch_keys: Annotated[
+        list[str] | None, _option("A key that only watches.", "--watch-key", metavar="KEY")
+    ] = None,
     allow_anonymous: Annotated[
         bool | None, _option("Serve beyond loopback without a key.", "--allow-anonymous")
     ] = None,

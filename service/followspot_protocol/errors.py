@@ -14,6 +14,7 @@ class ErrorCode(StrEnum):
     STALLED = "stalled"
     TOO_MANY_TARGETS = "too_many_targets"
     STALE_FRAME = "stale_frame"
+    NEEDS_KEY_FRAME = "needs_key_frame"
     FRAME_UNAVAILABLE = "frame_unavailable"
     TARGET_NOT_FOUND = "target_not_found"
     SESSION_NOT_FOUND = "session_not_found"
@@ -43,6 +44,7 @@ _HTTP_STATUS = {
     ErrorCode.METHOD_NOT_ALLOWED: 405,
     ErrorCode.STALLED: 408,
     ErrorCode.STALE_FRAME: 409,
+    ErrorCode.NEEDS_KEY_FRAME: 409,
     ErrorCode.FRAME_UNAVAILABLE: 409,
     ErrorCode.TOO_MANY_TARGETS: 409,
     ErrorCode.SESSION_EXPIRED: 410,

@@ -18,7 +18,7 @@ HEADER_BYTES = _LAYOUT.size
 
 
 class Encoding(IntEnum):
-    """What follows the header: an image file, or rows of little-endian pixels."""
+    """What follows the header: an image file, rows of little-endian pixels, or an access unit."""
 
     IMAGE = 0
     GREY8 = 1
@@ -27,18 +27,24 @@ class Encoding(IntEnum):
     GREY16 = 4
     BGR16 = 5
     BGRA16 = 6
+    H264 = 7
+    H265 = 8
 
     @classmethod
     def of_raw(cls, channels: int, bytes_per_channel: int) -> "Encoding":
         return cls((1, 3, 4).index(channels) + (1, 4)[bytes_per_channel - 1])
 
     @property
+    def is_video(self) -> bool:
+        return self >= Encoding.H264
+
+    @property
     def channels(self) -> int:
-        return (0, 1, 3, 4, 1, 3, 4)[self]
+        return (0, 1, 3, 4, 1, 3, 4, 0, 0)[self]
 
     @property
     def bytes_per_channel(self) -> int:
-        return (0, 1, 1, 1, 2, 2, 2)[self]
+        return (0, 1, 1, 1, 2, 2, 2, 0, 0)[self]
 
 
 class Window(NamedTuple):
@@ -99,7 +105,7 @@ def split_frame(message: bytes | memoryview) -> tuple[FrameHeader, memoryview]:
     frame = number if flags & _HAS_NUMBER else None
     if frame is not None and frame > MAX_FRAME_NUMBER:
         raise _bad(f"frame numbers are limited to {MAX_FRAME_NUMBER}")
-    if flags > _HAS_NUMBER | _HAS_TIMESTAMP | _HAS_WINDOW or encoding > Encoding.BGRA16:
+    if flags > _HAS_NUMBER | _HAS_TIMESTAMP | _HAS_WINDOW or encoding > Encoding.H265:
         raise _bad("the frame header has an unknown flag or encoding", frame)
     if flags & _HAS_TIMESTAMP and not math.isfinite(timestamp_s):
         raise _bad("the timestamp must be a finite number of seconds", frame)

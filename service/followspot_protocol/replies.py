@@ -130,7 +130,12 @@ class Limits(Answer):
 class SessionState(Answer):
     type: Literal["state"] = "state"
     id: str
+    """Whoever has it controls the session. A watcher gets `watch_id` here."""
     stream_url: str
+    """Empty for a watcher."""
+    watch_id: str | None = None
+    """Stands for `id` in `/sessions/{id}/watch`, and nowhere else."""
+    watch_url: str | None = None
     tracker: str
     seed: int
     params: dict[str, Any]

@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from followspot import BoxError, FrameError, SettingsError, SnapshotError, WeightsError
-from followspot_protocol import ErrorCode, ErrorReply, ProtocolError
+from followspot_protocol import CloseCode, ErrorCode, ErrorReply, ProtocolError
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,12 @@ def as_refusal(error: Exception) -> ProtocolError:
             return ProtocolError(code, str(error))
     log.error("unexpected fault", exc_info=error)
     return ProtocolError(ErrorCode.INTERNAL, "the server failed; its log has the cause")
+
+
+def close_code_for(error: Exception) -> CloseCode:
+    """For a socket that has been accepted, and cannot reach its session."""
+    ended = as_refusal(error).code in (ErrorCode.SESSION_NOT_FOUND, ErrorCode.SESSION_EXPIRED)
+    return CloseCode.SESSION_ENDED if ended else CloseCode.RECONNECT
 
 
 def refuse(error: Exception, **context: object) -> Answer:

@@ -11,6 +11,7 @@ from followspot_service.ownership.balancing import keep_balanced
 from followspot_service.ownership.replica import Replica
 from followspot_service.settings import ServerSettings
 from followspot_service.stores import open_store
+from followspot_service.watching.audiences import Audiences
 from followspot_service.workers.messages import ListTrackers
 from followspot_service.workers.pool import Pool
 
@@ -30,6 +31,7 @@ class Service:
         )
         self.pool = Pool(settings, self.budget, self.metrics)
         self.replica = Replica(settings, store, self.pool, self.budget, self.metrics)
+        self.audiences = Audiences(self.replica, self.budget)
         self._chores: list[asyncio.Task[None]] = []
         self._catalogue: TrackerList | None = None
         self._watch_capacity()
@@ -71,6 +73,7 @@ class Service:
         watch("sessions", "Sessions that this replica holds", lambda: len(held))
         watch("max_sessions", "The limit on sessions", lambda: self.settings.max_sessions)
         watch("streams", "Open streams", lambda: sum(bool(one.stream) for one in held))
+        watch("watchers", "Open watchers' sockets", lambda: self.audiences.watchers)
         watch("targets", "Targets", lambda: sum(one.remote.summary.targets for one in held))
         watch(
             "lost_targets",

@@ -51,6 +51,7 @@ class ServerSettings(BaseSettings):
     api_keys: Names = Field(
         default_factory=lambda: os.environ.get("FOLLOWSPOT_API_KEY", "").split(), repr=False
     )
+    watch_keys: Names = Field([], repr=False)
     allow_anonymous: bool = False
     allowed_hosts: Names = []
     allowed_origins: Names = []
@@ -101,7 +102,7 @@ class ServerSettings(BaseSettings):
             raise ValueError(f"choose from {', '.join(TRACKERS)}")
         return names
 
-    @field_validator("api_keys")
+    @field_validator("api_keys", "watch_keys")
     @classmethod
     def _usable_keys(cls, keys: list[str]) -> list[str]:
         if not all(key and key.isascii() and key.isprintable() and " " not in key for key in keys):
@@ -110,6 +111,8 @@ class ServerSettings(BaseSettings):
 
     @model_validator(mode="after")
     def _not_exposed_by_accident(self) -> Self:
+        if self.watch_keys and not self.api_keys:
+            raise ValueError("watch keys guard nothing without --api-key or FOLLOWSPOT_API_KEYS")
         if not (self.api_keys or self.allow_anonymous or _is_loopback(self.host)):
             raise ValueError(
                 f"serving on {self.host} would let anyone on the network in: set a key with "

@@ -77,6 +77,25 @@ def test_a_dead_workers_sessions_resume_and_the_others_notice_nothing(start_serv
     assert metric(server, 'frames_total{outcome="tracked"}') == 2 * len(FRAMES) + 4
 
 
+def test_a_frame_that_keeps_killing_workers_is_refused_and_the_stream_goes_on(start_server):
+    server = start_server(workers=2)
+    remote = Remote.create(server)
+    for _ in range(3):
+        with remote.stream() as socket:
+            socket.ask(MESSAGES[0])
+            socket.ask({"type": "label", "label": "stored"})
+            held, worker = server.service.replica.held[remote.id], worker_of(server, remote)
+            worker.suspend()
+            socket.send(MESSAGES[1])
+            wait_until(lambda held=held: held.remote.awaits_worker)
+            worker.kill()
+            assert socket.close_code() == 1012
+    with remote.stream() as socket:
+        refused, tracked = socket.ask_each(MESSAGES[1:3])
+    assert (refused["frame"], refused["code"]) == (1, "bad_frame")
+    assert "crashes" in refused["message"] and tracked["targets"][0]["status"] == "tracking"
+
+
 def test_a_call_outlives_the_only_worker_even_if_that_freezes(start_server, monkeypatch):
     server = start_server(workers=1)
     remote = Remote.create(server)

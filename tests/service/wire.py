@@ -10,7 +10,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 import followspot
-from followspot_protocol import Encoding, FrameHeader, parse_reply
+from followspot_protocol import Encoding, FrameHeader, parse_reply, split_frame
 from tests.scenes import moving_target
 
 TRACKER = "walsa"
@@ -65,7 +65,10 @@ class Socket:
         self.connection.send(json.dumps(message) if isinstance(message, dict) else message)
 
     def receive(self):
+        """A reply's fields, or the header and the payload of a watcher's picture."""
         text = self.connection.recv(timeout=120)
+        if isinstance(text, bytes):
+            return split_frame(text)
         parse_reply(text)
         return json.loads(text)
 
@@ -109,9 +112,15 @@ class Remote:
     def post_frames(self, messages):
         return [self.post_frame(message).json() for message in messages]
 
-    @contextmanager
     def stream(self, mode="lossless", **options):
-        url = f"{self.url.replace('http', 'ws', 1)}/stream?mode={mode}"
+        return self._socket(f"stream?mode={mode}", options)
+
+    def watch(self, frames="false", **options):
+        return self._socket(f"watch?frames={frames}", options)
+
+    @contextmanager
+    def _socket(self, path, options):
+        url = f"{self.url.replace('http', 'ws', 1)}/{path}"
         options = {"proxy": None, "open_timeout": 120, "close_timeout": 0.1} | options
         with connect(url, **options) as connection:
             yield Socket(connection)

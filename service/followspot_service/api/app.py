@@ -20,7 +20,7 @@ from followspot_protocol import ErrorCode, ErrorReply, ProtocolError, TargetSpec
 from followspot_service.api import sessions
 from followspot_service.api.context import ready_service
 from followspot_service.api.guard import Guard, allowed_origins
-from followspot_service.api.handshake import Handshake
+from followspot_service.api.handshake import Handshake, open_stream, open_watcher
 from followspot_service.api.intake import Intake
 from followspot_service.api.responses import respond_to_error
 from followspot_service.service import Service
@@ -123,7 +123,9 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(sessions.router)
     app.include_router(router)
-    app.router.routes.append(WebSocketRoute("/sessions/{session_id}/stream", Handshake()))
+    for name, serve in (("stream", open_stream), ("watch", open_watcher)):
+        path = f"/sessions/{{session_id}}/{name}"
+        app.router.routes.append(WebSocketRoute(path, Handshake(serve)))
     app.mount("/static", StaticFiles(directory=STATIC_DIR))
     for kind in (ValueError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, respond_to_error)

@@ -1,5 +1,6 @@
 """Checks that come before any route: Host, Origin and the key."""
 
+import re
 import secrets
 from base64 import urlsafe_b64encode
 from ipaddress import ip_address
@@ -16,6 +17,7 @@ from followspot_service.settings import ServerSettings
 
 _PROBES = ("/healthz", "/readyz", "/vacancy")
 _PUBLIC = ("/", "/docs", "/openapi.json", "/favicon.ico")
+_WATCHING = re.compile("/sessions/[^/]+/watch")
 
 
 class Guard:
@@ -23,8 +25,8 @@ class Guard:
         self._app = app
         self._hosts = {host.lower() for host in settings.allowed_hosts}
         self._origins = allowed_origins(settings)
-        keys = [key.encode() for key in settings.api_keys]
-        self._credentials = keys + [b"key." + urlsafe_b64encode(key).rstrip(b"=") for key in keys]
+        self._credentials = _credentials(settings.api_keys)
+        self._watch_credentials = _credentials(settings.api_keys + settings.watch_keys)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or scope["path"] in _PROBES:
@@ -63,11 +65,18 @@ class Guard:
     def _has_key(self, scope: Scope, headers: Headers) -> bool:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         offered = [bearer.strip()] * (scheme.lower() == "bearer") + scope.get("subprotocols", [])
+        is_watching = _WATCHING.fullmatch(scope["path"])
         return any(
             secrets.compare_digest(offer.encode(errors="replace"), credential)
             for offer in offered
-            for credential in self._credentials
+            for credential in (self._watch_credentials if is_watching else self._credentials)
         )
+
+
+def _credentials(keys: list[str]) -> list[bytes]:
+    """Each key as a header has it, and as a subprotocol does."""
+    plain = [key.encode() for key in keys]
+    return plain + [b"key." + urlsafe_b64encode(key).rstrip(b"=") for key in plain]
 
 
 def allowed_origins(settings: ServerSettings) -> set[str]:

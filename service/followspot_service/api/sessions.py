@@ -30,8 +30,9 @@ from followspot_protocol import (
 from followspot_service.api import bodies
 from followspot_service.api.context import ready_service, stream_url
 from followspot_service.api.responses import respond
+from followspot_service.api.watch import watched_session, watched_state
 from followspot_service.budget import Priority
-from followspot_service.ownership.calls import Call
+from followspot_service.ownership.calls import Call, Outcome
 from followspot_service.service import Service
 
 router = APIRouter(prefix="/sessions", tags=["sessions"])
@@ -69,6 +70,16 @@ async def list_sessions(request: Request) -> SessionList:
 async def get_session(request: Request, session_id: str) -> Response:
     """The session's targets, and the number of its next frame."""
     return await _command(request, session_id, GetState())
+
+
+@router.get("/{session_id}/watch", response_model=SessionState)
+async def get_watched_session(request: Request, session_id: str) -> Response:
+    """The state as a watcher gets it, by the session's id or its watch id.
+
+    A WebSocket at this address gets each result and each change.
+    """
+    state = await watched_state(request, await watched_session(request))
+    return respond(request.scope, Outcome(state.model_dump_json().encode()))
 
 
 @router.delete("/{session_id}", status_code=204)

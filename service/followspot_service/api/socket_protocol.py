@@ -7,6 +7,7 @@ takes it in place of its own, which cannot do what this one is for:
 
 import asyncio
 import logging
+import socket
 from collections import deque
 from typing import Any, cast
 from urllib.parse import unquote
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 _PROTOCOL_LOG = logging.getLogger("uvicorn.error")
 """Kept to warnings, as handshakes hold session ids and keys."""
 _LINGER_S = 10.0
+_UNSENT_BYTES = 2**14
 _MEMORY_POLL_S, _MEMORY_POLLS = 0.02, 100
 """Unfinished messages could wait for each other's memory for ever."""
 
@@ -266,7 +268,11 @@ class SocketProtocol(asyncio.Protocol):
             raise ConnectionResetError
         if kind == "websocket.send":
             # Past the state machine, which has stopped sending if a later message was too large.
-            frame = Frame(Opcode.TEXT, message["text"].encode())
+            frame = (
+                Frame(Opcode.TEXT, message["text"].encode())
+                if "text" in message
+                else Frame(Opcode.BINARY, message["bytes"])
+            )
             self._transport.write(frame.serialize(mask=False))
         elif kind == "websocket.http.response.start":
             pairs = [(name.decode(), value.decode()) for name, value in message["headers"]]
@@ -274,6 +280,10 @@ class SocketProtocol(asyncio.Protocol):
             self._response.headers = Headers([*pairs, ("Connection", "close")])
         else:
             self._accepted = kind == "websocket.accept"
+            if message.get("short_queue") and hasattr(socket, "TCP_NOTSENT_LOWAT"):
+                # Otherwise the system takes megabytes, and hides that the reader is behind.
+                connection = self._transport.get_extra_info("socket")
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
             if subprotocol := message.get("subprotocol"):
                 self._response.headers["Sec-WebSocket-Protocol"] = subprotocol
             self._response.body = message.get("body", b"")

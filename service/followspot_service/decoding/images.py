@@ -38,7 +38,7 @@ class Payload:
         self._is_file = header.encoding is Encoding.IMAGE
         self._jpeg = jpeg = Jpeg(data) if self._is_file and data[:3] == JPEG_SIGNATURE else None
         self._size_wh = jpeg.size_wh if jpeg else _declared_size(header, data)
-        _check_size(self._size_wh, max_pixels)
+        check_size(self._size_wh, max_pixels)
         self._pixels = math.prod(self._size_wh)
         in_parts = self._size_wh == needs_size_wh and self._pixels > _SMALL_PIXELS
         self._plans: list[Plan | None] = [None] * len(needs)
@@ -77,6 +77,8 @@ class Payload:
 
 
 def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:
+    if header.encoding.is_video:
+        raise FrameError("an access unit cannot stand alone: give an image or raw pixels")
     if header.encoding is not Encoding.IMAGE:
         return header.size_wh
     if payload[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" and len(payload) >= 24:
@@ -97,7 +99,7 @@ def _webp_size(payload: memoryview) -> tuple[int, int]:
     return (fields & mask) + least, (fields >> stride & mask) + least
 
 
-def _check_size(size_wh: tuple[int, int], max_pixels: int) -> None:
+def check_size(size_wh: tuple[int, int], max_pixels: int) -> None:
     width, height = size_wh
     if width * height > max_pixels:
         raise ProtocolError(
@@ -109,7 +111,7 @@ def _check_size(size_wh: tuple[int, int], max_pixels: int) -> None:
 
 
 def _check_window(window: Window, pixels: np.ndarray, max_pixels: int) -> None:
-    _check_size(window.full_size_wh, max_pixels)
+    check_size(window.full_size_wh, max_pixels)
     sides = zip(window.origin_xy, pixels.shape[1::-1], window.full_size_wh, strict=True)
     if any(start + (length - 1) / window.scale > full for start, length, full in sides):
         raise FrameError("the window reaches outside the full picture: check its corner and scale")

@@ -8,7 +8,7 @@ from followspot_service.refusals import Answer
 
 
 class Call(NamedTuple):
-    kind: Literal["frame", "command", "export", "delete", "hand_over"]
+    kind: Literal["frame", "command", "export", "delete", "hand_over", "watch"]
     session_id: str
     stream_url: str = ""
     body: bytes = b""

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic, perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from followspot_protocol import CloseCode
 from followspot_service.budget import Budget, Loan, Priority
@@ -15,10 +15,13 @@ from followspot_service.metrics import Metrics
 from followspot_service.ownership.calls import Call, Outcome
 from followspot_service.ownership.checkpoints import Checkpoints
 from followspot_service.ownership.histories import Histories
+from followspot_service.ownership.suspects import Suspects
 from followspot_service.refusals import Answer, refuse
-from followspot_service.sessions.reports import Revisions, Saved
+from followspot_service.sessions.reports import Revisions, Saved, Taken
 from followspot_service.settings import ServerSettings
 from followspot_service.stores.base import Lease, Renewal, Store, StoreAway
+from followspot_service.watching.events import Event, Kind
+from followspot_service.watching.outlets import Outlets
 from followspot_service.workers import messages
 from followspot_service.workers.messages import Arrival
 from followspot_service.workers.process import WorkerLost
@@ -39,6 +42,8 @@ class Facilities:
     store: Store
     budget: Budget
     histories: Histories
+    outlets: Outlets
+    suspects: Suspects
     metrics: Metrics
     on_gone: Callable[["HeldSession"], None]
 
@@ -73,6 +78,8 @@ class HeldSession:
         self._checkpoints = Checkpoints(around.settings, revisions, remote.summary.next_frame)
         self._checkpoint: asyncio.Task[None] | None = None
         self._abandoning: asyncio.Task[None] | None = None
+        self._outlet = around.outlets.open(lease.session_id, remote.summary.next_frame)
+        self._batch: list[Arrival] = []
         remote.on_lost = self.abandon
         if remote.summary.history_bytes:
             self._note_history()
@@ -104,29 +111,31 @@ class HeldSession:
 
     async def take_frames(self, arrivals: list[Arrival | None]) -> list[Answer]:
         """The caller has the turn. Frames given to `append` meanwhile may be answered too."""
-        before, checkpoints = self.remote.summary, self._checkpoints
-        checkpoints.received_bytes += sum(len(one.message) for one in arrivals if one)
-        allowance = self.around.histories.allowance(self)
-        order = messages.TakeFrames(arrivals, checkpoints.stored_frame, allowance)
-        answers = list(map(Answer._make, await self.remote.call(order)))
+        before, allowance = self.remote.summary, self.around.histories.allowance(self)
+        batch = self._batch = []
+        arrivals = list(map(self._join_batch, arrivals))
+        order = messages.TakeFrames(arrivals, self._checkpoints.stored_frame, allowance)
+        answers = list(map(Taken._make, await self._call(order, (one.message for one in batch))))
+        self._batch = []
         self._note_history()
         if self.remote.summary.waiting_boxes != before.waiting_boxes and not self._store.away:
             # Left in the store, a box that has had its frame would go on another after a crash.
             with suppress(StoreAway):
                 await self._save()
         self.checkpoint_if_due()
-        return answers
+        for taken, arrival in zip(answers, batch, strict=False):
+            self._outlet.add_frame(taken, arrival.message)
+        return [Answer(taken.text, taken.code) for taken in answers]
 
     def append(self, arrival: Arrival | None) -> None:
-        self._checkpoints.received_bytes += len(arrival.message) if arrival else 0
-        self.remote.append(arrival)
+        self.remote.append(self._join_batch(arrival))
 
     async def take_command(self, text: bytes | memoryview, stream_url: str) -> Answer:
         """The caller has the turn. A change takes effect only once it is stored."""
         about = self.lease.session_id, stream_url, bool(self.stream), self._checkpoints.stored_frame
-        answer, request_id, changed = await self.remote.call(
-            messages.RunCommand(memoryview(text), *about)
-        )
+        fatal = self.around.suspects.is_fatal(self.lease.session_id, text)
+        order = messages.RunCommand(memoryview(text), *about, fatal)
+        answer, request_id, changed = await self._call(order, [text])
         if changed:
             try:
                 await self._save()
@@ -134,6 +143,8 @@ class HeldSession:
                 raise
             except Exception as error:
                 answer = refuse(error, request_id=request_id)
+            else:
+                self._outlet.add(Event(Kind.CHANGE, text=answer.text))
             await self.remote.call(messages.Settle(keep_change=not answer.code))
         return answer
 
@@ -200,6 +211,7 @@ class HeldSession:
         self._end_stream(code)
         self.remote.close()
         self._note_history()
+        self.around.outlets.close(self.lease.session_id, self._outlet)
         self.around.on_gone(self)
 
     def lose_lease(self) -> None:
@@ -207,6 +219,23 @@ class HeldSession:
             log.warning("another replica took the session", extra=self.tag)
             self.around.metrics.events["leases_lost"] += 1
             self.let_go(CloseCode.RECONNECT)
+
+    def _join_batch(self, arrival: Arrival | None) -> Arrival | None:
+        if arrival is None:
+            return None
+        self._batch.append(arrival)
+        self._checkpoints.received_bytes += len(arrival.message)
+        fatal = self.around.suspects.is_fatal(self.lease.session_id, arrival.message)
+        return arrival._replace(fatal=True) if fatal else arrival
+
+    async def _call(self, order: messages.Order, sent: Iterable[bytes | memoryview]) -> Any:
+        """For an order that carries a caller's messages."""
+        answer = self.remote.call(order)
+        try:
+            return await answer
+        except WorkerLost:
+            self.around.suspects.blame(self.lease.session_id, sent)
+            raise
 
     async def _perform(self, call: Call, arrived_at: float) -> Outcome:
         match call.kind:

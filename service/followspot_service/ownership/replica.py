@@ -14,10 +14,13 @@ from followspot_service.metrics import Metrics
 from followspot_service.ownership.calls import Call, Outcome
 from followspot_service.ownership.held import Facilities, HeldSession, Moved, abandon_lease
 from followspot_service.ownership.histories import Histories
+from followspot_service.ownership.suspects import Suspects
 from followspot_service.refusals import refuse
 from followspot_service.sessions.reports import Revisions, session_bytes
 from followspot_service.settings import ServerSettings
 from followspot_service.stores.base import Grant, Lease, Renewal, Store, StoreAway, full
+from followspot_service.watching.events import Question
+from followspot_service.watching.outlets import Outlets
 from followspot_service.workers import messages
 from followspot_service.workers.pool import Pool
 from followspot_service.workers.process import WorkerLost
@@ -46,9 +49,12 @@ class Replica:
         self.store = store
         self.held: dict[str, HeldSession] = {}
         self.histories = Histories(budget, settings.history_bytes)
+        self.outlets = Outlets(budget)
         self.draining = False
         self._settings, self._pool, self._budget, self._metrics = settings, pool, budget, metrics
-        self._around = Facilities(settings, store, budget, self.histories, metrics, self._forget)
+        self._around = Facilities(
+            settings, store, budget, self.histories, self.outlets, Suspects(), metrics, self._forget
+        )
         self._keep_s = settings.idle_timeout_s + settings.lease_s
         self._claims: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         budget.reclaim = self._evict
@@ -128,6 +134,9 @@ class Replica:
     async def answer(self, question: bytes) -> bytes:
         """Serve a call that another replica passed on."""
         call = Call.unpack(question)
+        if call.kind == "watch":
+            news = await self.outlets.answer(call.session_id, Question.unpack(call.body))
+            return news.pack() if news else _NOT_MINE
         try:
             with self._budget.loan() as loan:
                 await self._budget.admit(loan, *message_claim(len(question)))

@@ -1,26 +1,30 @@
 """A session as bytes, for checkpoints and exports.
 
 A record is a prefix (signature, version, checksum, the JSON's length) and JSON. A store keeps the
-recent replies and each target's snapshot as parts of their own, so that a save writes only what
-changed. An export, like all of format 1, has the snapshots end to end after the JSON instead.
+recent replies, each target's snapshot and a video's units since its key frame as parts of their
+own, so that a save writes only what changed. An export, like all of format 1, has the snapshots end
+to end after the JSON instead, and then the units.
 """
 
 import struct
 import zlib
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 import followspot
-from followspot import BoxError, BoxFormat, SettingsError, SnapshotError, check_box
-from followspot_protocol import ErrorCode
-from followspot_protocol.requests import BoxValues, Label, Seed, TrackerName
+from followspot import BoxError, BoxFormat, FrameError, SettingsError, SnapshotError, check_box
+from followspot_protocol import Encoding, ErrorCode
+from followspot_protocol.annexb import VideoError
+from followspot_protocol.requests import Base64, BoxValues, Label, Seed, TrackerName
 from followspot_service.refusals import Answer
 from followspot_service.sessions.changes import check_target_count
 from followspot_service.sessions.reports import Parts, Revisions, Saved, session_bytes
 from followspot_service.sessions.session import Session, Surroundings
 from followspot_service.sessions.steps import Borrow, Keep, Steps
 from followspot_service.sessions.target import Mark, Recipe, Target
+from followspot_service.sessions.video import NeedsKeyFrame
 
 FORMAT_VERSION = 2
 
@@ -32,6 +36,8 @@ Side = Annotated[int, Field(ge=1, le=65535)]
 Replies = list[tuple[Count, str, ErrorCode | None]]
 
 _REPLIES_PART = "replies"
+_UNITS_A_PART = 32
+_UNIT_PREFIX = struct.Struct("<I")
 _REPLIES: TypeAdapter[Replies] = TypeAdapter(Replies)
 
 
@@ -59,6 +65,16 @@ class _TargetRecord(_Recipe):
     """Of a snapshot that follows the JSON; otherwise 0."""
 
 
+class _VideoRecord(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    encoding: Literal[Encoding.H264, Encoding.H265]
+    parameter_sets: Base64
+    first_frame: Count
+    units_bytes: Count
+    """Of units that follow the snapshots; otherwise 0."""
+
+
 class _SessionRecord(_Recipe):
     full_decode: bool
     next_target: Count
@@ -70,11 +86,13 @@ class _SessionRecord(_Recipe):
     replies: Replies = []
     """Only in format 1."""
     acks: dict[str, str]
+    video: _VideoRecord | None = None
 
 
 def revisions_of(session: Session) -> Revisions:
     started = {str(key): one.revision for key, one in session.targets.items() if one.result}
-    return started | {_REPLIES_PART: session.next_frame}
+    video = {name: len(units) for name, units in _video_parts(session).items()}
+    return started | video | {_REPLIES_PART: session.next_frame}
 
 
 def save(session: Session, stored: Revisions) -> Steps[tuple[Saved, Revisions]]:
@@ -83,15 +101,20 @@ def save(session: Session, stored: Revisions) -> Steps[tuple[Saved, Revisions]]:
     changed = {name for name, _ in revisions.items() - stored.items()}
     snapshots = yield from _snapshots(session, changed)
     parts: Parts = dict.fromkeys(revisions) | {str(key): one for key, one in snapshots.items()}
+    for name, units in _video_parts(session).items():
+        if name in changed:
+            parts[name] = memoryview(_joined(units))
     if _REPLIES_PART in changed:
         replies = [(number, *answer) for number, answer in session.replies.items()]
         parts[_REPLIES_PART] = memoryview(_REPLIES.dump_json(replies))
-    return Saved(memoryview(_pack_record(session, {}, session.acks)), parts), revisions
+    return Saved(memoryview(_pack_record(session, {}, 0, session.acks)), parts), revisions
 
 
 def export(session: Session) -> Steps[memoryview]:
     snapshots = yield from _snapshots(session, set(revisions_of(session)))
-    return memoryview(b"".join((_pack_record(session, snapshots, {}), *snapshots.values())))
+    units = b"".join(map(_joined, _video_parts(session).values()))
+    record = _pack_record(session, snapshots, len(units), {})
+    return memoryview(b"".join((record, *snapshots.values(), units)))
 
 
 def load_export(data: memoryview, around: Surroundings) -> Steps[Session]:
@@ -128,7 +151,43 @@ def load(saved: Saved, around: Surroundings, *, imported: bool = False) -> Steps
     session.replies = {number: Answer(text, code) for number, text, code in replies}
     session.numbered_until = record.numbered_until
     session.history.complete_from = session.next_number
+    if record.video:
+        yield from _load_video(session, record.video, saved.parts, saved.record[position:])
     return session
+
+
+def _video_parts(session: Session) -> dict[str, list[memoryview]]:
+    group = session.video.group
+    if not group or not group.has_key or session.video.player.has_failed:
+        return {}
+    return {
+        _video_part(group.first + start): group.units[start : start + _UNITS_A_PART]
+        for start in range(0, len(group.units), _UNITS_A_PART)
+    }
+
+
+def _video_part(first_frame: int) -> str:
+    return f"video-{first_frame}"
+
+
+def _joined(units: list[memoryview]) -> bytes:
+    return b"".join(piece for unit in units for piece in (_UNIT_PREFIX.pack(len(unit)), unit))
+
+
+def _load_video(
+    session: Session, record: _VideoRecord, parts: Parts, inline: memoryview
+) -> Steps[None]:
+    """The units are taken as if they came anew. If one is refused, the next key frame mends it."""
+    number, rest = record.first_frame, inline
+    with suppress(VideoError, FrameError, NeedsKeyFrame, struct.error):
+        session.video.read(record.encoding, record.parameter_sets)
+        while rest := rest or parts.get(_video_part(number)) or memoryview(b""):
+            end = _UNIT_PREFIX.size + _UNIT_PREFIX.unpack_from(rest)[0]
+            # A copy, or it would keep the whole export in memory.
+            unit, rest = memoryview(bytes(rest[_UNIT_PREFIX.size : end])), rest[end:]
+            yield from session.take_unit(number, record.encoding, unit)
+            yield None
+            number += 1
 
 
 def _snapshots(session: Session, names: set[str]) -> Steps[dict[int, memoryview]]:
@@ -141,7 +200,9 @@ def _snapshots(session: Session, names: set[str]) -> Steps[dict[int, memoryview]
     return snapshots
 
 
-def _pack_record(session: Session, inline: dict[int, memoryview], acks: dict[str, str]) -> bytes:
+def _pack_record(
+    session: Session, inline: dict[int, memoryview], units_bytes: int, acks: dict[str, str]
+) -> bytes:
     record = _SessionRecord(
         **session.recipe._asdict(),
         full_decode=session.full_decode,
@@ -154,9 +215,24 @@ def _pack_record(session: Session, inline: dict[int, memoryview], acks: dict[str
             _record_of(one, len(inline.get(key, b""))) for key, one in session.targets.items()
         ],
         acks=acks,
+        video=_video_record(session, units_bytes),
     )
     text = record.model_dump_json(exclude_defaults=True).encode()
     return _PREFIX.pack(_SIGNATURE, FORMAT_VERSION, zlib.crc32(text), len(text)) + text
+
+
+def _video_record(session: Session, units_bytes: int) -> _VideoRecord | None:
+    video = session.video
+    if not video.parameter_sets:
+        return None
+    return _VideoRecord.model_validate(
+        {
+            "encoding": video.encoding,
+            "parameter_sets": b"".join(video.parameter_sets.values()),
+            "first_frame": video.group.first if video.group else 0,
+            "units_bytes": units_bytes,
+        }
+    )
 
 
 def _record_of(target: Target, snapshot_bytes: int) -> _TargetRecord:
@@ -189,7 +265,8 @@ def _read_record(data: memoryview) -> tuple[_SessionRecord, int]:
         record = _SessionRecord.model_validate_json(text)
     except ValidationError:
         raise SnapshotError("the stored session's contents are malformed") from None
-    if end + sum(target.snapshot_bytes for target in record.targets) != len(data):
+    units_bytes = record.video.units_bytes if record.video else 0
+    if end + sum(target.snapshot_bytes for target in record.targets) + units_bytes != len(data):
         raise SnapshotError("the stored session is damaged or cut short")
     ids = {target.id for target in record.targets}
     if len(ids) < len(record.targets) or max(ids, default=-1) >= record.next_target:

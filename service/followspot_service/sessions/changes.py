@@ -28,8 +28,10 @@ from followspot_service.sessions.reports import session_bytes
 from followspot_service.sessions.session import Session, Surroundings
 from followspot_service.sessions.steps import Keep, Steps
 from followspot_service.sessions.target import Mark, Recipe, Target, shows
+from followspot_service.sessions.video import NeedsKeyFrame, Player
 
 KEPT_ACKS = 64
+_UNDECODABLE = FrameError, NeedsKeyFrame
 
 
 class _Progress(Enum):
@@ -56,7 +58,7 @@ def open_session(
         session.targets[target.id] = target
         session.next_target += 1
         yield None
-    yield Keep(session.summary().size_bytes)
+    yield Keep(session.size_bytes())
     if image is not None:
         reply = parse_reply((yield from session.take_frame(image, perf_counter())).text)
         faults = [reply] if reply.type == "error" else getattr(reply, "faults", [])
@@ -71,7 +73,8 @@ def apply_change(session: Session, change: Change) -> Steps[tuple[Session, str]]
     if isinstance(change, AddTarget):
         check_target_count(len(session.targets) + 1, session.around)
         target = _new_target(session, change)
-        yield Keep(session_bytes(one.snapshot_bytes for one in (*session.targets.values(), target)))
+        growth = session_bytes([target.snapshot_bytes]) - session_bytes([])
+        yield Keep(session.size_bytes() + growth)
         changed.next_target += 1
     else:
         target = find_target(session, change.target)
@@ -141,7 +144,13 @@ def _place(session: Session, old: Target, placement: Placement) -> Steps[tuple[T
     target = Target(old.id, old.label, old.recipe, tracker, old.snapshot_bytes)
     later = session.history.tracked_after(number)
     past = _marked_frame(session, number, placement.image, later)
-    size_wh, (frame,), _ = yield from session.decode_for([target], past)
+    player = Player()
+    try:
+        size_wh, (frame,), _ = yield from session.decode_for([target], past, player)
+    except _UNDECODABLE:
+        if past.group:
+            raise _unavailable(f"frame {number} cannot be decoded: send its image") from None
+        raise
     check_box(*mark, size_wh)
     try:
         mark.check_on(frame)
@@ -152,17 +161,17 @@ def _place(session: Session, old: Target, placement: Placement) -> Steps[tuple[T
     missed = behind = number + 1 < session.history.complete_from
     for past in later:
         yield None
-        behind = not (yield from _follow_past(session, target, past))
+        behind = not (yield from _follow_past(session, target, past, player))
         missed |= behind
     jumped = _Progress.JUMPED if missed else _Progress.CAUGHT_UP
     return target, _Progress.BEHIND if behind else jumped
 
 
-def _follow_past(session: Session, target: Target, past: PastFrame) -> Steps[bool]:
+def _follow_past(session: Session, target: Target, past: PastFrame, player: Player) -> Steps[bool]:
     """Say whether the frame could be used."""
     try:
-        _, (frame,), _ = yield from session.decode_for([target], past)
-    except FrameError:  # damage in a part that no target needed at the time
+        _, (frame,), _ = yield from session.decode_for([target], past, player)
+    except _UNDECODABLE:  # as for damage in a part that no target needed at the time
         return False
     assert target.result is not None
     if usable := not past.header.window or shows(frame, target.result.box):

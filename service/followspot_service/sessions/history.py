@@ -3,9 +3,41 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from followspot_protocol import FrameHeader
+from followspot_protocol import Encoding, FrameHeader
+from followspot_protocol.annexb import Layout
 
 MAX_FRAMES = 150
+
+
+@dataclass(eq=False)
+class Group:
+    """A key frame of a video, and the access units that follow it without a gap.
+
+    Attributes:
+        first: the number of the first unit.
+        continues: a decoder that has had the frame before can go straight on.
+        has_key: False once the group has grown too long, and has let go of its start.
+    """
+
+    encoding: Encoding
+    layout: Layout
+    first: int
+    continues: bool
+    has_key: bool = True
+    units: list[memoryview] = field(default_factory=list)
+    size_bytes: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.units)
+
+    def add(self, unit: memoryview) -> None:
+        self.units.append(unit)
+        self.size_bytes += len(unit)
+
+    def forget(self) -> None:
+        self.first, self.units, self.size_bytes = self.end, [], 0
+        self.has_key = self.continues = False
 
 
 @dataclass(slots=True)
@@ -13,6 +45,7 @@ class PastFrame:
     """Attributes:
     tick: its place in tracker time, in frame intervals. Bad frames take none.
     tracked: False if live mode skipped it.
+    group: what an access unit is decoded from.
     """
 
     number: int
@@ -20,6 +53,7 @@ class PastFrame:
     header: FrameHeader
     payload: memoryview
     tracked: bool
+    group: Group | None = None
 
 
 @dataclass
@@ -32,6 +66,12 @@ class History:
     max_bytes: int = 0
     size_bytes: int = 0
     _frames: deque[PastFrame] = field(default_factory=deque)
+
+    @property
+    def lead_in_bytes(self) -> int:
+        """At most, of the units that are held only to decode the oldest frame from."""
+        group = self._frames[0].group if self._frames else None
+        return group.size_bytes if group else 0
 
     def add(self, frame: PastFrame) -> None:
         self._frames.append(frame)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from followspot_protocol import ErrorCode
+
 STAGES = ("queue", "decode", "track")
 KEPT_REPLIES = 256
 _REPLY_BYTES = 500
@@ -31,6 +33,23 @@ class Saved(NamedTuple):
     @property
     def size_bytes(self) -> int:
         return len(self.record) + sum(len(part) for part in self.parts.values() if part)
+
+
+class Taken(NamedTuple):
+    """A frame's answer, and what its watchers need to know.
+
+    Attributes:
+        outcome: `tracked`, `skipped`, `refused` or `repeated`.
+        is_picture: watchers can show it, or need it to decode later ones.
+        key_sets: of a video's key frame, the parameter sets that it lacks. Otherwise None.
+    """
+
+    text: str
+    code: ErrorCode | None
+    frame: int
+    outcome: str
+    is_picture: bool = False
+    key_sets: bytes | None = None
 
 
 class Summary(NamedTuple):

@@ -1,5 +1,6 @@
 """What a session does with each frame."""
 
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
@@ -7,8 +8,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from followspot import BoxError, Frame, Region
+from followspot import BoxError, Frame, FrameError, Region
 from followspot_protocol import (
+    Encoding,
     ErrorCode,
     FrameHeader,
     HeaderError,
@@ -17,14 +19,25 @@ from followspot_protocol import (
     SessionState,
     split_frame,
 )
+from followspot_protocol.watching import watch_id_of
 from followspot_service.decoding.images import Payload
 from followspot_service.refusals import Answer, refuse
 from followspot_service.sessions.history import History, PastFrame
-from followspot_service.sessions.reports import KEPT_REPLIES, STAGES, Summary, Tally, session_bytes
+from followspot_service.sessions.reports import (
+    KEPT_REPLIES,
+    STAGES,
+    Summary,
+    Taken,
+    Tally,
+    session_bytes,
+)
 from followspot_service.sessions.steps import Borrow, Steps
 from followspot_service.sessions.target import Recipe, Target
+from followspot_service.sessions.video import Player, Video, decoder_bytes
 
 _MAX_GAP_TICKS = 10_000
+_CONVERSION_BYTES_A_PIXEL = 6
+"""A video's picture in BGR, and a turned copy."""
 
 
 @dataclass
@@ -62,6 +75,7 @@ class Session:
     acks: dict[str, str] = field(default_factory=dict)
     stored_frame: int | None = None
     history: History = field(default_factory=History)
+    video: Video = field(default_factory=Video)
 
     @property
     def last_frame(self) -> int | None:
@@ -72,6 +86,10 @@ class Session:
         """For a frame that has none."""
         return max(self.next_frame, self.numbered_until)
 
+    def size_bytes(self) -> int:
+        targets = session_bytes(target.snapshot_bytes for target in self.targets.values())
+        return targets + self.video.size_bytes + self.history.lead_in_bytes
+
     def summary(self) -> Summary:
         targets = self.targets.values()
         return Summary(
@@ -80,7 +98,7 @@ class Session:
             len(targets),
             sum(target.is_lost for target in targets),
             sum(target.mark is not None for target in targets),
-            session_bytes(target.snapshot_bytes for target in targets),
+            self.size_bytes(),
             self.history.size_bytes,
         )
 
@@ -99,12 +117,14 @@ class Session:
         *,
         stale: bool = False,
         dropped: bool = False,
-    ) -> Steps[Answer]:
+        fatal: bool = False,
+    ) -> Steps[Taken]:
         """Answer one binary message.
 
-        A `stale` one has a newer one behind it; of a `dropped` one only the header is left.
+        A `stale` one has a newer one behind it; of a `dropped` one only the header is left. A
+        `fatal` one has been killing workers.
         """
-        fault = None
+        fault: Exception | None = FrameError("this frame crashes the server") if fatal else None
         try:
             header, payload = split_frame(message)
         except HeaderError as error:
@@ -113,7 +133,7 @@ class Session:
         if header.frame is None:
             self.numbered_until = number + 1
         if number < self.next_frame:
-            return self._repeat(number)
+            return Taken(*self._repeat(number), number, "repeated")
         self.tick += min(number - self.next_frame, _MAX_GAP_TICKS)
         self.next_frame = number + 1
         echo: dict[str, Any] = {"frame": number, "stored_frame": self.stored_frame}
@@ -121,9 +141,15 @@ class Session:
             echo["timestamp_s"] = header.timestamp_s
         skip = dropped or (stale and not self._awaits_frame())
         frame = PastFrame(number, self.tick + 1, header, payload, tracked=not skip)
+        key_sets = None
         try:
             if fault:
                 raise fault
+            if header.encoding.is_video and not dropped:
+                key_sets = yield from self.take_unit(number, header.encoding, payload)
+                frame.group = self.video.group
+            else:
+                self.video.interrupt()
             reply = {"type": "skipped"} if skip else (yield from self._track(frame, arrived_at))
         except Exception as error:
             answer, outcome = refuse(error, **echo), "refused"
@@ -137,19 +163,33 @@ class Session:
         self.replies[number] = answer
         if len(self.replies) > KEPT_REPLIES:
             del self.replies[next(iter(self.replies))]
-        return answer
+        is_picture = outcome == "tracked" or bool(frame.group and not self.video.player.has_failed)
+        return Taken(*answer, number, outcome, is_picture, key_sets)
+
+    def take_unit(self, number: int, encoding: Encoding, unit: memoryview) -> Steps[bytes | None]:
+        max_pixels = self.around.limits.max_pixels
+        return self.video.take(number, encoding, unit, max_pixels, self.size_bytes)
 
     def decode_for(
-        self, targets: list[Target], past: PastFrame
+        self, targets: list[Target], past: PastFrame, player: Player
     ) -> Steps[tuple[tuple[int, int], list[Frame], float]]:
         """The picture's size, each target's view of the frame, and the seconds that it took."""
-        started_at = perf_counter()
+        header, data, spent_s = past.header, past.payload, player.spent_s
+        if past.group:
+            layout = past.group.layout
+            own_decoder = 0 if player is self.video.player else decoder_bytes(layout)
+            yield Borrow(own_decoder + _CONVERSION_BYTES_A_PIXEL * math.prod(layout.size_wh))
+            pixels = yield from player.pixels(past.group, past.number)
+            raw = Encoding.of_raw(pixels[0, 0].size, pixels.itemsize)
+            header = header._replace(encoding=raw, size_wh=(pixels.shape[1], pixels.shape[0]))
+            data = pixels.data.cast("B")
+        started_at = perf_counter() - (player.spent_s - spent_s)
         needs = [
             None if self.full_decode else target.need(past.tick, past.header.timestamp_s)
             for target in targets
         ]
         max_pixels = self.around.limits.max_pixels
-        payload = Payload(past.header, past.payload, needs, self.size_wh, max_pixels)
+        payload = Payload(header, data, needs, self.size_wh, max_pixels)
         paused_at = perf_counter()
         yield Borrow(payload.decoding_bytes)
         started_at += perf_counter() - paused_at
@@ -162,9 +202,12 @@ class Session:
         return size_wh, views, perf_counter() - started_at
 
     def state(self, session_id: str, stream_url: str, connected: bool) -> SessionState:
+        watch_id = watch_id_of(session_id)
         return SessionState(
             id=session_id,
             stream_url=stream_url,
+            watch_id=watch_id,
+            watch_url=stream_url.replace(f"{session_id}/stream", f"{watch_id}/watch"),
             **self.recipe._asdict(),
             weights_sha256=self.weights_sha256,
             next_frame=self.next_number,
@@ -187,7 +230,7 @@ class Session:
 
     def _track(self, past: PastFrame, arrived_at: float) -> Steps[dict[str, Any]]:
         targets = list(self.targets.values())
-        size_wh, frames, decode_s = yield from self.decode_for(targets, past)
+        size_wh, frames, decode_s = yield from self.decode_for(targets, past, self.video.player)
         track_s = 0.0
         faults: list[dict[str, Any]] = []
         for index, (target, frame) in enumerate(zip(targets, frames, strict=True)):

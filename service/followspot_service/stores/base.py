@@ -85,6 +85,14 @@ class Store(ABC):
         """A lease under a new token, or the name of another replica whose lease still runs."""
 
     @abstractmethod
+    async def owner(self, session_id: str) -> str | None:
+        """The replica whose lease runs, if any. Asking keeps no session from expiring."""
+
+    @abstractmethod
+    async def watched_session(self, watch_id: str) -> str:
+        """The id of the session that has this watch id."""
+
+    @abstractmethod
     async def read(self, grant: Grant) -> Saved | None:
         """None if the lease is void."""
 

@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from dataclasses import dataclass
 from time import monotonic
+from weakref import WeakValueDictionary
 
+from followspot_protocol.watching import watch_id_of
 from followspot_service.sessions.reports import Saved
 from followspot_service.stores.base import (
     REMEMBERED_S,
@@ -21,8 +23,9 @@ _MAX_REMEMBERED = 20_000
 _SWEEP_INTERVAL_S = 1.0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class _Entry:
+    session_id: str
     saved: Saved | None
     owner: str | None
     token: int = 1
@@ -40,6 +43,7 @@ class MemoryStore(Store):
         super().__init__(lease_s)
         self._entries: dict[str, _Entry] = {}
         self._expired: OrderedDict[str, _Entry] = OrderedDict()
+        self._watched: WeakValueDictionary[str, _Entry] = WeakValueDictionary()
         self._handlers: dict[str, Handler] = {}
         self._swept_at = 0.0
 
@@ -48,31 +52,37 @@ class MemoryStore(Store):
     ) -> Lease:
         if len(self._entries) >= max_sessions and await self.count() >= max_sessions:
             raise full(max_sessions)
-        self._extend(session_id, _Entry(saved, replica), keep_s)
+        entry = self._watched[watch_id_of(session_id)] = _Entry(session_id, saved, replica)
+        self._extend(session_id, entry, keep_s)
         return Lease(session_id, 1, replica)
 
     async def count(self) -> int:
         return len(await self.session_ids())
 
     async def acquire(self, session_id: str, replica: str, *, force: bool = False) -> Grant | str:
-        entry = self._find(session_id)
-        if entry is None:
-            raise not_found()
-        if entry.saved is None:
-            raise expired()
-        if (
-            entry.owner
-            and entry.owner != replica
-            and entry.leased_until > monotonic()
-            and not force
-        ):
-            return entry.owner
+        owner, entry = await self.owner(session_id), self._entries[session_id]
+        if owner and owner != replica and not force:
+            return owner
+        assert entry.saved
         orphaned = entry.owner is not None
         entry.owner, entry.token, entry.version = replica, entry.token + 1, 0
         self._extend(session_id, entry, max(entry.expires_at - monotonic(), self.lease_s))
         self._count(entry, unloaded=False)
         lease = Lease(session_id, entry.token, replica)
         return Grant(lease, entry.saved.size_bytes, orphaned, entry.numbered_until)
+
+    async def owner(self, session_id: str) -> str | None:
+        entry = self._find(session_id)
+        if entry is None:
+            raise not_found()
+        if entry.saved is None:
+            raise expired()
+        return entry.owner if entry.leased_until > monotonic() else None
+
+    async def watched_session(self, watch_id: str) -> str:
+        if entry := self._watched.get(watch_id):
+            return entry.session_id
+        raise not_found()
 
     async def read(self, grant: Grant) -> Saved | None:
         entry = self._held(grant.lease)

@@ -3,6 +3,7 @@
 --                      outlives the data
 -- followspot:data:ID   the session's record; in format 1, the whole session
 -- followspot:parts:ID  hash of its parts
+-- followspot:watch:W   the id of the session whose watch id is W
 -- followspot:sessions  ids, scored by when they expire
 local action, lease_ms, keep_ms, remembered_ms = ARGV[1], ARGV[2] + 0, ARGV[3] + 0, ARGV[4] + 0
 local clock = redis.call('TIME')
@@ -13,10 +14,12 @@ local LOST, KEPT, NEEDS_SAVE = 0, 1, 2
 local function lease_key(id) return 'followspot:lease:' .. id end
 local function data_key(id) return 'followspot:data:' .. id end
 local function parts_key(id) return 'followspot:parts:' .. id end
+local function watch_key(watch_id) return 'followspot:watch:' .. watch_id end
 
 local function extend(id, keep)
   redis.call('HSET', lease_key(id), 'leased_until', now + lease_ms)
   redis.call('PEXPIRE', lease_key(id), keep + remembered_ms)
+  redis.call('SET', watch_key(redis.sha1hex('watch:' .. id)), id, 'PX', keep + remembered_ms)
   redis.call('ZADD', index, now + keep, id)
   redis.call('PEXPIRE', parts_key(id), keep)
   return redis.call('PEXPIRE', data_key(id), keep) == 1 and KEPT or NEEDS_SAVE
@@ -71,14 +74,24 @@ function actions.create(id, replica, max_sessions)
   return extend(id, keep_ms)
 end
 
-function actions.acquire(id, replica, force)
-  local fields = {'owner', 'leased_until', 'numbered_until', 'deleted'}
-  local owner, leased_until, numbered_until, deleted =
-    unpack(redis.call('HMGET', lease_key(id), unpack(fields)))
+function actions.owner(id)
+  local owner, leased_until, deleted =
+    unpack(redis.call('HMGET', lease_key(id), 'owner', 'leased_until', 'deleted'))
   if not owner or deleted then return {'missing'} end
-  if owner ~= '' and owner ~= replica and leased_until + 0 > now and force == '0' then
-    return {'held', owner}
+  if owner ~= '' and leased_until + 0 > now then return {'held', owner} end
+  return {redis.call('EXISTS', data_key(id)) == 1 and 'free' or 'expired'}
+end
+
+function actions.watched(watch_id)
+  return redis.call('GET', watch_key(watch_id))
+end
+
+function actions.acquire(id, replica, force)
+  local found = actions.owner(id)
+  if found[1] == 'missing' or (found[1] == 'held' and found[2] ~= replica and force == '0') then
+    return found
   end
+  local owner, numbered_until = unpack(redis.call('HMGET', lease_key(id), 'owner', 'numbered_until'))
   local left_ms = redis.call('PTTL', data_key(id))
   if left_ms < 0 then return {'expired'} end
   redis.call('HSET', lease_key(id), 'owner', replica, 'version', 0)

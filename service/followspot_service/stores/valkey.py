@@ -87,6 +87,21 @@ class ValkeyStore(Store):
                 raise expired()
         raise not_found()
 
+    async def owner(self, session_id: str) -> str | None:
+        match await self._run("owner", 0, session_id):
+            case [b"held", owner]:
+                return owner.decode()
+            case [b"free"]:
+                return None
+            case [b"expired"]:
+                raise expired()
+        raise not_found()
+
+    async def watched_session(self, watch_id: str) -> str:
+        if session_id := await self._run("watched", 0, watch_id):
+            return session_id.decode()
+        raise not_found()
+
     async def read(self, grant: Grant) -> Saved | None:
         match await self._run("read", 0, *grant.lease, reads_bytes=grant.size_bytes):
             case [bytes(record), pairs]:

@@ -11,7 +11,15 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 import followspot
-from followspot_protocol import GetState, InspectTarget, TrackerInfo, TrackerList, parse_command
+from followspot_protocol import (
+    ErrorCode,
+    GetState,
+    InspectTarget,
+    ProtocolError,
+    TrackerInfo,
+    TrackerList,
+    parse_command,
+)
 from followspot_service.refusals import Answer, refuse
 from followspot_service.sessions import archive
 from followspot_service.sessions.changes import apply_change, find_target, open_session
@@ -54,7 +62,7 @@ class Host:
                 session.resume(numbered_until, orphaned=orphaned)
                 session.history = history or session.history
                 revisions = archive.revisions_of(session)
-                return {name: revisions[name] for name in saved.parts}
+                return {name: revisions[name] for name in saved.parts if name in revisions}
             case messages.Trim(history_bytes):
                 sessions[key].history.limit(history_bytes)
             case messages.Drop():
@@ -82,6 +90,8 @@ class Host:
         try:
             command = parse_command(text)
             request_id = command.request_id
+            if order.fatal:
+                raise ProtocolError(ErrorCode.BAD_REQUEST, "this command crashes the server")
             if isinstance(command, GetState | InspectTarget):
                 reply = (
                     session.state(order.session_id, order.stream_url, order.connected)
@@ -137,7 +147,10 @@ def _take_frames(session: Session, order: messages.TakeFrames) -> Steps[list[tup
     for position, arrival in enumerate(arrivals, 1):
         if arrival:
             stale = position < len(arrivals)
-            steps = session.take_frame(*arrival[:2], stale=stale, dropped=arrival.dropped)
+            message, arrived_at, dropped, fatal = arrival
+            steps = session.take_frame(
+                message, arrived_at, stale=stale, dropped=dropped, fatal=fatal
+            )
             answers.append(tuple((yield from steps)))
     return answers
 

@@ -61,15 +61,16 @@ class Load(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    """A binary message. Of a `dropped` one only the header is left."""
+    """A binary message. Of a `dropped` one only the header is left; a `fatal` one is refused."""
 
     message: memoryview
     arrived_at: float
     dropped: bool = False
+    fatal: bool = False
 
 
 class TakeFrames(NamedTuple):
-    """Gives the fields of each `Answer`. All but the last are stale; None is a later frame."""
+    """Gives the fields of each `Taken`. All but the last are stale; None is a later frame."""
 
     arrivals: list[Arrival | None]
     stored_frame: int | None
@@ -84,6 +85,7 @@ class RunCommand(NamedTuple):
     stream_url: str
     connected: bool
     stored_frame: int | None
+    fatal: bool
 
 
 class Settle(NamedTuple):

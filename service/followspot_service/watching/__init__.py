@@ -1,0 +1,1 @@
+"""Results, changes and pictures, from a session's owner to watchers on any replica."""

@@ -12,7 +12,7 @@ from tests.fused.tiny_network import write_tiny_network
 from tests.scenes import moving_target
 
 FOLDER = Path(__file__).parent / "layouts"
-PARTS = ("envelope", *followspot.TRACKERS)
+PARTS = ("envelope", *followspot.TRACKERS, "multi")
 
 
 def current_layout(part):
@@ -20,6 +20,11 @@ def current_layout(part):
     if part == "envelope":
         envelope, _ = _stored(followspot.create())
         return FOLDER / f"envelope-{snapshot.FORMAT_VERSION}.txt", _described(envelope)
+    if part == "multi":
+        tracks = followspot.MultiTracker()
+        tracks.update(moving_target(1)[0][0], [(60, 80, 40, 48, 0.9)])
+        identity, arrays = snapshot.unpack(tracks.snapshot())
+        return FOLDER / f"multi-{identity.state_version}.txt", _described(arrays)
     plain = followspot.create(part)
     trackers = {"default": plain}
     if "paper" in plain.settings_type.presets:

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 import types
@@ -17,7 +18,7 @@ every_tracker = pytest.mark.parametrize("name", followspot.TRACKERS)
 def test_the_export_list_is_the_public_names():
     public = {
         name
-        for name, member in vars(followspot).items()
+        for name, member in inspect.getmembers(followspot)
         if not name.startswith("_") and not isinstance(member, types.ModuleType)
     }
     assert public == set(followspot.__all__)

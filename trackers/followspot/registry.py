@@ -9,6 +9,7 @@ import numpy as np
 from followspot import snapshot
 from followspot.errors import SettingsError, SnapshotError, WeightsError
 from followspot.settings import Settings
+from followspot.state import Arrays
 from followspot.tracker import Tracker
 
 Folder = str | PathLike[str]
@@ -21,12 +22,18 @@ _CLASSES = {
 }
 TRACKERS = tuple(_CLASSES)
 DEFAULT_TRACKER = "fused"
+MULTI = "multi"
+"""What a `MultiTracker` is called in snapshots."""
 
 
 def _tracker_class(name: str) -> type[Tracker]:
     if name not in TRACKERS:
         raise SettingsError(f"unknown tracker {name!r}: choose from {', '.join(TRACKERS)}")
     return resolve_name(_CLASSES[name])
+
+
+def multi_tracker_class() -> Any:
+    return resolve_name("followspot.multi.tracker:MultiTracker")
 
 
 def settings_type(name: str) -> type[Settings]:
@@ -45,9 +52,27 @@ def create(
     return tracker
 
 
-def restore(data: bytes, *, weights: Folder | None = None) -> Tracker:
-    """The tracker that made a snapshot. `weights` is used only if that tracker used them."""
+def restore(data: bytes, *, weights: Folder | None = None) -> Tracker | Any:
+    """The tracker, or `MultiTracker`, that made a snapshot. `weights` count if it used them."""
     identity, arrays = snapshot.unpack(data)
+    if identity.tracker == MULTI:
+        return multi_tracker_class().load(identity, arrays, weights)
+    return _loaded(identity, arrays, weights)
+
+
+def restore_lone(data: bytes, *, weights: Folder | None = None) -> Tracker:
+    """As `restore`, where a `MultiTracker`'s snapshot is out of place."""
+    return _loaded(*snapshot.unpack(data), weights)
+
+
+def _loaded(identity: snapshot.Identity, arrays: Arrays, weights: Folder | None) -> Tracker:
+    tracker = blank_tracker(identity, weights)
+    tracker.load(identity.state_version, arrays)
+    return tracker
+
+
+def blank_tracker(identity: snapshot.Identity, weights: Folder | None) -> Tracker:
+    """The tracker that a snapshot names, with no target yet."""
     try:
         tracker_class = _tracker_class(identity.tracker)
         tracker = tracker_class(tracker_class.settings_type.parse(identity.settings), identity.seed)
@@ -59,7 +84,6 @@ def restore(data: bytes, *, weights: Folder | None = None) -> Tracker:
         tracker.use_weights(weights)
         if tracker.weights_sha256 != identity.weights_sha256:
             raise WeightsError("the snapshot was made with other model weights than these")
-    tracker.load(identity.state_version, arrays)
     return tracker
 
 

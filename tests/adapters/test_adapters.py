@@ -72,6 +72,21 @@ def test_a_track_that_stays_unseen_is_forgotten():
     assert (counts[0], counts[-1]) == (1, 0)
 
 
+def test_empty_detections_end_tracks_and_none_does_not():
+    idle, contradicted = DetectionTracker(), DetectionTracker()
+    for tracker in (idle, contradicted):
+        tracker.update(FRAMES[0], sv.Detections(xyxy=sv.xywh_to_xyxy(np.array([BOX], float))))
+    for frame in FRAMES[1:]:
+        kept, ended = idle.update(frame), contradicted.update(frame, sv.Detections.empty())
+    assert (kept.tracker_id.tolist(), kept.class_id.tolist(), len(ended)) == ([0], [-1], 0)
+
+
+def test_weak_detections_start_tracks_and_broken_ones_are_left_out():
+    xyxy = np.array([[60.0, 80, 100, 128], [90, 90, 50, 50]])
+    detections = sv.Detections(xyxy, confidence=np.full(2, 0.26))
+    assert DetectionTracker().update(FRAMES[0], detections).xyxy.tolist() == [xyxy[0].tolist()]
+
+
 def test_a_got10k_experiment_records_the_librarys_boxes(tmp_path):
     (tmp_path / "val").mkdir()
     clip = write_folder(tmp_path / "val" / "clip", FRAMES, ".jpg")

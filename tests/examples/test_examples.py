@@ -1,17 +1,20 @@
+import csv
 import json
 import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
+import numpy as np
 import pytest
 
 from tests.client.cameras import PASSWORD, FakeCapture, RtspCamera
 from tests.client.media import BOX, BOX_TEXT, library_boxes, overlap, write_folder, write_video
 from tests.programs import find_program
-from tests.scenes import moving_target
+from tests.scenes import backdrop, moving_target
 
 ROOT = Path(__file__).parents[2]
 FRAMES, _ = moving_target(12)
@@ -58,7 +61,31 @@ def test_pan_tilt(example, server):
     assert int(re.search(r"within (\d+) pixels", output)[1]) < 40
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/client.md", "docs/adapters.md"])
+@pytest.mark.parametrize("options", [(), ("--background",)])
+def test_detector(example, monkeypatch, tmp_path, options):
+    """With a stand-in for the hub's model, which finds the one bright object and a decoy."""
+
+    def detector(image, threshold):
+        x, y, w, h = cv2.boundingRect(np.uint8(np.array(image)[..., 0] > 240))
+        corners = {"xmin": x, "ymin": y, "xmax": x + w, "ymax": y + h}
+        return [{"label": label, "score": 0.9, "box": corners} for label in ("lamp", "decoy")]
+
+    hub = SimpleNamespace(pipeline=lambda task, model: detector)
+    monkeypatch.setitem(sys.modules, "transformers", hub)
+    boxes = [(20 + 2 * number, 80, 40, 48) for number in range(70)]
+    frames = [cv2.rectangle(backdrop(), box, (0, 0, 255), -1) for box in boxes]
+    output = example(
+        "detector.py", write_folder(tmp_path / "frames", frames), "--label=lamp", *options
+    )
+    rows = list(csv.DictReader(output.splitlines()))
+    assert {(row["target"], row["label"]) for row in rows} == {("0", "lamp")}
+    assert rows[-1]["frame"] == "69"
+    assert overlap([float(rows[-1][side]) for side in "xywh"], boxes[-1]) > 0.7
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/client.md", "docs/adapters.md", "docs/detections.md"]
+)
 def test_every_python_block_of_a_page_runs(page, server, tmp_path, monkeypatch):
     """In order and in one namespace, beside a generated video under each name that they use."""
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)

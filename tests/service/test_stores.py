@@ -166,3 +166,21 @@ def test_a_restart_rolls_back_neither_data_nor_a_token(valkey):
         await store.close()
 
     asyncio.run(scenario())
+
+
+def test_a_call_to_valkey_ends_whenever_it_is_cancelled(valkey):
+    """On Python 3.11 the client's own time-out swallows a cancellation that meets a write's end."""
+
+    async def scenario():
+        store = open_store(valkey.url, LONG_S)
+        for turns in range(1, 8):
+            await store.count()
+            call = asyncio.create_task(store.count())
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            was_running = call.cancel()
+            await asyncio.wait([call])
+            assert call.cancelled() == was_running
+        await store.close()
+
+    asyncio.run(scenario())

@@ -124,8 +124,8 @@ class Replica:
             return await self.take_over(session_id)
         if isinstance(owner, str):
             with suppress(TimeoutError):
-                asking = self.store.ask(owner, Call("hand_over", session_id).pack())
-                await asyncio.wait_for(asking, _HANDOVER_S)
+                async with asyncio.timeout(_HANDOVER_S):
+                    await self.store.ask(owner, Call("hand_over", session_id).pack())
             owner = await self._claim(session_id, force=True)
         assert isinstance(owner, HeldSession)
         self._check_open()
@@ -231,7 +231,8 @@ class Replica:
         held = self.held.get(session_id)
         if held and (verify or monotonic() - held.renewed_at > self._settings.lease_s):
             with suppress(StoreAway, TimeoutError):
-                await asyncio.wait_for(self._renew([held]), _HANDOVER_S)
+                async with asyncio.timeout(_HANDOVER_S):
+                    await self._renew([held])
         return self.held.get(session_id)
 
     async def _forward(self, call: Call, owner: str, deadline: float) -> bytes | None:

@@ -52,7 +52,8 @@ class ValkeyStore(Store):
         super().__init__(lease_s)
         self._client = Valkey.from_url(
             url,
-            socket_timeout=_LONGEST_S,
+            # Calls have time-outs of ours. On Python 3.11 the client's can swallow a cancellation.
+            socket_timeout=None,
             socket_connect_timeout=_TIMEOUT_S,
             # A subscriber only reads, and would never notice a connection that died silently.
             health_check_interval=_TIMEOUT_S,
@@ -202,7 +203,8 @@ class ValkeyStore(Store):
                     async with asyncio.timeout(_TIMEOUT_S):
                         await subscription.subscribe(_channel(self._replica))
                     while True:
-                        message = await subscription.get_message(timeout=_TIMEOUT_S)
+                        async with asyncio.timeout(_LONGEST_S):
+                            message = await subscription.get_message(timeout=_TIMEOUT_S)
                         tried.set()
                         if message and message["type"] == "message":
                             self._spawn(self._receive(message["data"], handler))

@@ -62,6 +62,8 @@ class ResultReply(Answer):
     stored_frame: int | None = None
     """Frames up to this one never need sending again."""
     faults: list[TargetFault] = []
+    ended: list[int] = []
+    """Targets that detections began, and that have ended on this frame."""
 
 
 class SkippedReply(Answer):
@@ -106,6 +108,27 @@ class AckReply(Answer):
     target: TargetState
     caught_up: bool = True
     """False if the box was on a past frame, and the server lacked some of the frames since."""
+    ended: list[int] = []
+    """In a joint session: detected targets whose place this one has taken."""
+    next_frame: int
+    stored_frame: int | None = None
+    request_id: str | None = None
+
+
+class MatchesReply(Answer):
+    """Detections were taken, and the change is stored."""
+
+    type: Literal["matches"] = "matches"
+    frame: int
+    """The frame that they were found on."""
+    ids: list[int | None]
+    """The target that each became; null for one that is not believed yet, or cannot be tracked."""
+    begun: list[int]
+    ended: list[int]
+    targets: list[TargetResult]
+    """All of them, on the newest tracked frame."""
+    caught_up: bool = True
+    """False if the server lacked their frame, or some of those since."""
     next_frame: int
     stored_frame: int | None = None
     request_id: str | None = None
@@ -144,6 +167,8 @@ class SessionState(Answer):
     next_frame: int
     stored_frame: int | None
     size: tuple[int, int] | None
+    joint: bool = False
+    """Whether the targets know of each other."""
     targets: list[TargetState]
     connected: bool
     limits: Limits
@@ -170,7 +195,7 @@ class TrackerList(Answer):
 
 
 FrameReply = ResultReply | SkippedReply | ErrorReply
-Reply = FrameReply | AckReply | InsightReply | SessionState
+Reply = FrameReply | AckReply | MatchesReply | InsightReply | SessionState
 
 _REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="type")])
 

@@ -20,6 +20,7 @@ from followspot_protocol.header import MAX_FRAME_NUMBER
 
 MAX_TARGETS = 1024
 """No server allows more in a session."""
+MAX_DETECTIONS = 1024
 
 
 def _from_base64(value: object) -> object:
@@ -78,10 +79,14 @@ class CreateSession(Request):
     """Frame 0. Without it, the first frame sent is."""
     full_decode: bool = False
     """Decode each JPEG whole, for exactly the library's boxes, at some cost in speed."""
+    joint: bool = False
+    """Track the targets together, so that they know of each other. Detections turn this on."""
+    joint_params: dict[str, Any] = {}
+    """The settings of joint tracking, which are those of `MultiTracker`."""
 
     @model_validator(mode="after")
     def _names_a_target(self) -> Self:
-        if self.box is None and self.targets is None:
+        if self.box is None and self.targets is None and not self.joint:
             raise ValueError("give a box, as [x, y, width, height], or a list of targets")
         return self
 
@@ -130,6 +135,37 @@ class Labelling(Repeatable):
     label: Label | None
 
 
+class Detection(Request):
+    box: BoxValues
+    confidence: Annotated[float, Field(ge=0, le=1)] = 1.0
+    label: Label | None = None
+    """Its class. It matches only a target of that class, or of none."""
+
+
+class Detections(Repeatable):
+    """All that a detector found on one frame."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"detections": [{"box": [60, 80, 40, 48], "confidence": 0.9, "label": "car"}]}
+            ]
+        }
+    )
+
+    detections: Annotated[list[Detection], Field(max_length=MAX_DETECTIONS)]
+    """An empty list says that it saw nothing."""
+    box_format: BoxFormat = "xywh"
+    frame: FrameNumber | None = None
+    """The number of a frame that has been sent; the latest if left out."""
+    image: Base64 | None = None
+    """That frame, for when the server no longer holds it."""
+
+
+class MatchDetections(Detections):
+    type: Literal["detections"] = "detections"
+
+
 class AddTarget(NewTarget):
     type: Literal["add"] = "add"
 
@@ -158,7 +194,8 @@ class GetState(Repeatable):
     type: Literal["state"] = "state"
 
 
-Change = AddTarget | CorrectTarget | LabelTarget | RemoveTarget
+TargetChange = AddTarget | CorrectTarget | LabelTarget | RemoveTarget
+Change = TargetChange | MatchDetections
 Command = Change | InspectTarget | GetState
 
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])

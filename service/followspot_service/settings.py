@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from followspot import TRACKERS
+from followspot.registry import MULTI
 from followspot_protocol import Limits
 from followspot_protocol.requests import MAX_TARGETS
 from followspot_service.capacity import usable_memory_bytes
@@ -25,6 +26,8 @@ def _split_commas(value: object) -> object:
         return [part.strip() for part in value.split(",") if part.strip()]
     return value
 
+
+_PRELOADS = (*TRACKERS, MULTI)
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
@@ -44,7 +47,7 @@ class ServerSettings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     store: str = Field("memory", repr=False)
     weights: Path | None = None
-    preload: Names = list(TRACKERS)
+    preload: Names = list(_PRELOADS)
     workers: int | None = Field(None, ge=1, le=1024)
 
     # Whoever sets the clients' variable, which is spelt as the flag is, expects a guarded server.
@@ -98,8 +101,8 @@ class ServerSettings(BaseSettings):
     @field_validator("preload")
     @classmethod
     def _known_trackers(cls, names: list[str]) -> list[str]:
-        if not set(names) <= set(TRACKERS):
-            raise ValueError(f"choose from {', '.join(TRACKERS)}")
+        if not set(names) <= set(_PRELOADS):
+            raise ValueError(f"choose from {', '.join(_PRELOADS)}")
         return names
 
     @field_validator("api_keys", "watch_keys")

@@ -97,8 +97,7 @@ def check_box(
     Without the picture's size only the faults that do not depend on it are found, and the
     answer for a normalised box is None.
     """
-    if box_format not in get_args(BoxFormat):
-        raise BoxError(f"box_format must be one of {', '.join(get_args(BoxFormat))}")
+    check_format(box_format)
     x, y, w, h = numbers = _four_numbers(values)
     shown = f"box ({x:g}, {y:g}, {w:g}, {h:g})"
     if not all(abs(number) <= MAX_COORDINATE_PX for number in numbers):
@@ -122,6 +121,11 @@ def check_box(
     if size_wh is not None:
         _check_placement(box, size_wh, shown)
     return box
+
+
+def check_format(box_format: BoxFormat) -> None:
+    if box_format not in get_args(BoxFormat):
+        raise BoxError(f"box_format must be one of {', '.join(get_args(BoxFormat))}")
 
 
 def _four_numbers(values: Iterable[float]) -> list[float]:

@@ -23,7 +23,7 @@ _CLASSES = {
 TRACKERS = tuple(_CLASSES)
 DEFAULT_TRACKER = "fused"
 MULTI = "multi"
-"""What a `MultiTracker` is called in snapshots."""
+"""What a `MultiTracker` is called in snapshots, and by `warm_up`."""
 
 
 def _tracker_class(name: str) -> type[Tracker]:
@@ -90,7 +90,10 @@ def blank_tracker(identity: snapshot.Identity, weights: Folder | None) -> Tracke
 def warm_up(*names: str, weights: Folder | None = None) -> None:
     """Compile or load the kernels of the named trackers, or of all, and check the weights."""
     frame = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-    for name in names or TRACKERS:
+    for name in names or (*TRACKERS, MULTI):
+        if name == MULTI:
+            multi_tracker_class()(weights=weights).update(frame, [(32, 32, 32, 32)])
+            continue
         tracker = create(name, weights=weights)
         tracker.init(frame, (32, 32, 32, 32))
         tracker.update(frame)

@@ -20,7 +20,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _SMALL_BYTES = 2**16
 _FILE = {"type": "string", "format": "binary"}
-_JSON_FIELDS = {"params": "{}", "targets": "[]"}
+_JSON_FIELDS = {"params": "{}", "targets": "[]", "joint_params": "{}"}
 """What a form gives as JSON text, with an example of each."""
 
 

@@ -12,6 +12,7 @@ from followspot_protocol import (
     Command,
     CorrectTarget,
     CreateSession,
+    Detections,
     ErrorCode,
     FrameStamp,
     GetState,
@@ -19,6 +20,8 @@ from followspot_protocol import (
     InspectTarget,
     Labelling,
     LabelTarget,
+    MatchDetections,
+    MatchesReply,
     NewTarget,
     Placement,
     ProtocolError,
@@ -112,6 +115,17 @@ async def track_frame(
     """Track one frame: an image file, or the frame header and a payload."""
     message = await bodies.read_frame(request, stamp)
     return await _perform(request, Call("frame", session_id, body=message))
+
+
+@router.post(
+    "/{session_id}/detections",
+    response_model=MatchesReply,
+    openapi_extra=bodies.json_body(Detections),
+)
+async def match_detections(request: Request, session_id: str) -> Response:
+    """Begin, correct and end targets by what a detector found on a recent frame."""
+    fields = dict(await bodies.read_json(request, Detections))
+    return await _change(request, session_id, MatchDetections(**fields))
 
 
 @router.post(

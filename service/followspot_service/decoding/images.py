@@ -13,7 +13,7 @@ from followspot_service.decoding.jpeg import Jpeg, Plan
 _SMALL_PIXELS = 160_000
 """Up to here a partial decode saves next to nothing."""
 _PLAIN_BYTES_A_PIXEL = 4
-_WORST_BYTES_A_PIXEL = 12
+WORST_BYTES_A_PIXEL = 12
 """A progressive JPEG's coefficients, its pixels and a turned copy; or 16 bits, twice."""
 # For each first chunk: the width's offset, its bits, the bits until the height, and what 0 means.
 _WEBP_SIZE_FIELDS = {b"VP8 ": (26, 14, 16, 0), b"VP8L": (21, 14, 14, 1), b"VP8X": (24, 24, 24, 1)}
@@ -49,9 +49,9 @@ class Payload:
     def decoding_bytes(self) -> int:
         """At most. Any part may turn out to need a whole decode."""
         if not self._jpeg:
-            return self._is_file * _WORST_BYTES_A_PIXEL * self._pixels
+            return self._is_file * WORST_BYTES_A_PIXEL * self._pixels
         whole = (
-            _PLAIN_BYTES_A_PIXEL if self._jpeg.is_plain else _WORST_BYTES_A_PIXEL
+            _PLAIN_BYTES_A_PIXEL if self._jpeg.is_plain else WORST_BYTES_A_PIXEL
         ) * self._pixels
         return whole + 3 * sum(map(self._jpeg.pixels_in, filter(None, set(self._plans))))
 

@@ -3,23 +3,27 @@
 A record is a prefix (signature, version, checksum, the JSON's length) and JSON. A store keeps the
 recent replies, each target's snapshot and a video's units since its key frame as parts of their
 own, so that a save writes only what changed. An export, like all of format 1, has the snapshots end
-to end after the JSON instead, and then the units.
+to end after the JSON instead, and then the units. A joint session has one snapshot for all targets.
 """
 
 import struct
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-import followspot
 from followspot import BoxError, BoxFormat, FrameError, SettingsError, SnapshotError, check_box
+from followspot.multi.settings import MAX_AGE_FRAMES
+from followspot.registry import restore_lone
 from followspot_protocol import Encoding, ErrorCode
 from followspot_protocol.annexb import VideoError
 from followspot_protocol.requests import Base64, BoxValues, Label, Seed, TrackerName
 from followspot_service.refusals import Answer
 from followspot_service.sessions.changes import check_target_count
+from followspot_service.sessions.joint import Joint
 from followspot_service.sessions.reports import Parts, Revisions, Saved, session_bytes
 from followspot_service.sessions.session import Session, Surroundings
 from followspot_service.sessions.steps import Borrow, Keep, Steps
@@ -36,6 +40,7 @@ Side = Annotated[int, Field(ge=1, le=65535)]
 Replies = list[tuple[Count, str, ErrorCode | None]]
 
 _REPLIES_PART = "replies"
+_JOINT_PART = "joint"
 _UNITS_A_PART = 32
 _UNIT_PREFIX = struct.Struct("<I")
 _REPLIES: TypeAdapter[Replies] = TypeAdapter(Replies)
@@ -61,6 +66,7 @@ class _TargetRecord(_Recipe):
     mark: tuple[BoxValues, BoxFormat] | None
     mark_refused: bool
     mark_frame: Count | None = None
+    track_id: Count | None = None
     snapshot_bytes: Count
     """Of a snapshot that follows the JSON; otherwise 0."""
 
@@ -75,6 +81,15 @@ class _VideoRecord(BaseModel):
     """Of units that follow the snapshots; otherwise 0."""
 
 
+class _JointRecord(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tick: Count
+    numbers: Annotated[list[Count], Field(max_length=MAX_AGE_FRAMES + 1)]
+    snapshot_bytes: Count
+    """As a target's."""
+
+
 class _SessionRecord(_Recipe):
     full_decode: bool
     next_target: Count
@@ -87,10 +102,12 @@ class _SessionRecord(_Recipe):
     """Only in format 1."""
     acks: dict[str, str]
     video: _VideoRecord | None = None
+    joint: _JointRecord | None = None
+    joint_params: dict[str, Any] = {}
 
 
 def revisions_of(session: Session) -> Revisions:
-    started = {str(key): one.revision for key, one in session.targets.items() if one.result}
+    started = {name: one.revision for name, one in _followers(session).items()}
     video = {name: len(units) for name, units in _video_parts(session).items()}
     return started | video | {_REPLIES_PART: session.next_frame}
 
@@ -100,7 +117,7 @@ def save(session: Session, stored: Revisions) -> Steps[tuple[Saved, Revisions]]:
     revisions = revisions_of(session)
     changed = {name for name, _ in revisions.items() - stored.items()}
     snapshots = yield from _snapshots(session, changed)
-    parts: Parts = dict.fromkeys(revisions) | {str(key): one for key, one in snapshots.items()}
+    parts: Parts = dict.fromkeys(revisions) | snapshots
     for name, units in _video_parts(session).items():
         if name in changed:
             parts[name] = memoryview(_joined(units))
@@ -129,19 +146,15 @@ def load(saved: Saved, around: Surroundings, *, imported: bool = False) -> Steps
     record, position = _read_record(saved.record)
     if imported:
         check_target_count(len(record.targets), around)
-    weights, snapshots, sizes = around.weights, [], []
     try:
-        weights_sha256 = record.recipe.build(weights).weights_sha256
+        weights_sha256 = record.recipe.build(around.weights).weights_sha256
         session = Session(around, record.recipe, record.full_decode, weights_sha256)
-        for entry in record.targets:
-            inline = saved.record[position : (position := position + entry.snapshot_bytes)]
-            snapshots.append(saved.parts.get(str(entry.id)) or inline)
-            sizes.append(len(snapshots[-1]) or entry.recipe.snapshot_bytes(weights))
-            yield None
-        yield Keep(session_bytes(sizes))
-        for entry, snapshot, size in zip(record.targets, snapshots, sizes, strict=True):
-            session.targets[entry.id] = _target_of(entry, bytes(snapshot), size, around)
-            yield None
+        session.joint_params = record.joint_params
+        snapshots = {}
+        for name, size in _inline_sizes(record).items():
+            inline = saved.record[position : (position := position + size)]
+            snapshots[name] = saved.parts.get(name) or inline
+        yield from (_load_joint if record.joint else _load_targets)(session, record, snapshots)
         part = saved.parts.get(_REPLIES_PART)
         replies = _REPLIES.validate_json(bytes(part)) if part else record.replies
     except (SettingsError, BoxError, ValidationError) as error:
@@ -154,6 +167,48 @@ def load(saved: Saved, around: Surroundings, *, imported: bool = False) -> Steps
     if record.video:
         yield from _load_video(session, record.video, saved.parts, saved.record[position:])
     return session
+
+
+def _inline_sizes(record: _SessionRecord) -> dict[str, int]:
+    """Of the snapshots that may follow the JSON, in order."""
+    sizes = {str(entry.id): entry.snapshot_bytes for entry in record.targets}
+    return sizes | {_JOINT_PART: record.joint.snapshot_bytes} if record.joint else sizes
+
+
+def _load_targets(
+    session: Session, record: _SessionRecord, snapshots: dict[str, memoryview]
+) -> Steps[None]:
+    weights, sizes = session.around.weights, []
+    for entry in record.targets:
+        sizes.append(len(snapshots[str(entry.id)]) or entry.recipe.snapshot_bytes(weights))
+        yield None
+    yield Keep(session_bytes(sizes))
+    for entry, size in zip(record.targets, sizes, strict=True):
+        target = session.targets[entry.id] = _target_of(entry, size, weights)
+        if (snapshot := snapshots[str(entry.id)]) or not target.mark:
+            target.tracker = restore_lone(bytes(snapshot), weights=weights)
+            target.result = target.tracker.result
+        if target.tracker.name != entry.tracker:
+            raise SnapshotError("a target's snapshot is of another tracker than the target names")
+        yield None
+
+
+def _load_joint(
+    session: Session, record: _SessionRecord, snapshots: dict[str, memoryview]
+) -> Steps[None]:
+    assert record.joint is not None
+    weights, snapshot = session.around.weights, snapshots[_JOINT_PART]
+    joint = session.joint = session.blank_joint()
+    joint.snapshot_bytes = max(joint.snapshot_bytes, len(snapshot))
+    session.targets = {entry.id: _target_of(entry, 0, weights) for entry in record.targets}
+    yield Keep(session.size_bytes())
+    joint.restore(bytes(snapshot), weights, record.joint.tick, record.joint.numbers)
+    targets = session.targets.values()
+    track_ids = sorted(target.track_id for target in targets if target.track_id is not None)
+    is_blank = any(target.track_id is None and not target.mark for target in targets)
+    if is_blank or track_ids != list(joint.tracks.results):
+        raise SnapshotError("the stored session's targets are not those of its tracks")
+    joint.report_to(session.targets)
 
 
 def _video_parts(session: Session) -> dict[str, list[memoryview]]:
@@ -190,18 +245,25 @@ def _load_video(
             number += 1
 
 
-def _snapshots(session: Session, names: set[str]) -> Steps[dict[int, memoryview]]:
-    targets = [target for target in session.targets.values() if str(target.id) in names]
-    yield Borrow(2 * sum(target.snapshot_bytes for target in targets))  # here, and in the front
+def _followers(session: Session) -> Mapping[str, Target | Joint]:
+    """Those that have a snapshot, by the name of its part."""
+    if session.joint:
+        return {_JOINT_PART: session.joint}
+    return {str(key): target for key, target in session.targets.items() if target.result}
+
+
+def _snapshots(session: Session, names: set[str]) -> Steps[dict[str, memoryview]]:
+    chosen = {name: one for name, one in _followers(session).items() if name in names}
+    yield Borrow(2 * sum(one.snapshot_bytes for one in chosen.values()))  # here, and in the front
     snapshots = {}
-    for target in targets:
-        snapshots[target.id] = memoryview(target.tracker.snapshot())
+    for name, one in chosen.items():
+        snapshots[name] = memoryview(one.snapshot())
         yield None
     return snapshots
 
 
 def _pack_record(
-    session: Session, inline: dict[int, memoryview], units_bytes: int, acks: dict[str, str]
+    session: Session, inline: dict[str, memoryview], units_bytes: int, acks: dict[str, str]
 ) -> bytes:
     record = _SessionRecord(
         **session.recipe._asdict(),
@@ -212,13 +274,21 @@ def _pack_record(
         tick=session.tick,
         size_wh=session.size_wh,
         targets=[
-            _record_of(one, len(inline.get(key, b""))) for key, one in session.targets.items()
+            _record_of(one, len(inline.get(str(key), b""))) for key, one in session.targets.items()
         ],
         acks=acks,
         video=_video_record(session, units_bytes),
+        joint=_joint_record(session.joint, len(inline.get(_JOINT_PART, b""))),
+        joint_params=session.joint_params,
     )
     text = record.model_dump_json(exclude_defaults=True).encode()
     return _PREFIX.pack(_SIGNATURE, FORMAT_VERSION, zlib.crc32(text), len(text)) + text
+
+
+def _joint_record(joint: Joint | None, snapshot_bytes: int) -> _JointRecord | None:
+    if joint is None:
+        return None
+    return _JointRecord(tick=joint.tick, numbers=joint.numbers, snapshot_bytes=snapshot_bytes)
 
 
 def _video_record(session: Session, units_bytes: int) -> _VideoRecord | None:
@@ -245,6 +315,7 @@ def _record_of(target: Target, snapshot_bytes: int) -> _TargetRecord:
         mark=target.mark,
         mark_refused=target.mark_refused,
         mark_frame=target.mark_frame if target.mark else None,
+        track_id=target.track_id,
         snapshot_bytes=snapshot_bytes,
     )
 
@@ -266,7 +337,7 @@ def _read_record(data: memoryview) -> tuple[_SessionRecord, int]:
     except ValidationError:
         raise SnapshotError("the stored session's contents are malformed") from None
     units_bytes = record.video.units_bytes if record.video else 0
-    if end + sum(target.snapshot_bytes for target in record.targets) + units_bytes != len(data):
+    if end + sum(_inline_sizes(record).values()) + units_bytes != len(data):
         raise SnapshotError("the stored session is damaged or cut short")
     ids = {target.id for target in record.targets}
     if len(ids) < len(record.targets) or max(ids, default=-1) >= record.next_target:
@@ -274,26 +345,22 @@ def _read_record(data: memoryview) -> tuple[_SessionRecord, int]:
     return record, end
 
 
-def _target_of(entry: _TargetRecord, snapshot: bytes, size: int, around: Surroundings) -> Target:
-    weights = around.weights
-    tracker, result, mark = entry.recipe.build(weights), None, entry.mark and Mark(*entry.mark)
+def _target_of(entry: _TargetRecord, size: int, weights: Path | None) -> Target:
+    """Its tracker is still blank."""
+    mark = entry.mark and Mark(*entry.mark)
     if mark:
         check_box(*mark)
-    if snapshot or not mark:
-        tracker = followspot.restore(snapshot, weights=weights)
-        result = tracker.result
-    if tracker.name != entry.tracker:
-        raise SnapshotError("a target's snapshot is of another tracker than the target names")
     return Target(
         entry.id,
         entry.label,
         entry.recipe,
-        tracker,
+        entry.recipe.build(weights),
         size,
-        result,
+        None,
         entry.tick,
         entry.timestamp_s,
         mark,
         entry.mark_refused,
         entry.mark_frame,
+        entry.track_id,
     )

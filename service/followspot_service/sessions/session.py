@@ -1,6 +1,7 @@
 """What a session does with each frame."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
@@ -14,6 +15,7 @@ from followspot_protocol import (
     ErrorCode,
     FrameHeader,
     HeaderError,
+    InsightReply,
     Limits,
     ProtocolError,
     SessionState,
@@ -23,6 +25,7 @@ from followspot_protocol.watching import watch_id_of
 from followspot_service.decoding.images import Payload
 from followspot_service.refusals import Answer, refuse
 from followspot_service.sessions.history import History, PastFrame
+from followspot_service.sessions.joint import Joint
 from followspot_service.sessions.reports import (
     KEPT_REPLIES,
     STAGES,
@@ -59,6 +62,7 @@ class Session:
         numbered_until: numbers below this were given to frames that came without one. After a
             crash it may lie past `next_frame`.
         stored_frame: the latest frame that a checkpoint holds.
+        joint: follows all the targets, if they are to know of each other.
     """
 
     around: Surroundings
@@ -76,6 +80,8 @@ class Session:
     stored_frame: int | None = None
     history: History = field(default_factory=History)
     video: Video = field(default_factory=Video)
+    joint: Joint | None = None
+    joint_params: dict[str, Any] = field(default_factory=dict)
 
     @property
     def last_frame(self) -> int | None:
@@ -87,8 +93,23 @@ class Session:
         return max(self.next_frame, self.numbered_until)
 
     def size_bytes(self) -> int:
-        targets = session_bytes(target.snapshot_bytes for target in self.targets.values())
-        return targets + self.video.size_bytes + self.history.lead_in_bytes
+        sizes = [target.snapshot_bytes for target in self.targets.values()]
+        video_bytes = self.video.size_bytes
+        if self.joint:  # it has a decoder of its own, for past frames
+            sizes, video_bytes = [*sizes, self.joint.snapshot_bytes], 2 * video_bytes
+        return session_bytes(sizes) + video_bytes + self.history.lead_in_bytes
+
+    def add_target(self, label: str | None, recipe: Recipe) -> Target:
+        weights = self.around.weights
+        if self.joint:
+            self.joint.check_recipe(recipe)
+        size = 0 if self.joint else recipe.snapshot_bytes(weights)
+        target = Target(self.next_target, label, recipe, recipe.build(weights), size)
+        self.targets[target.id], self.next_target = target, target.id + 1
+        return target
+
+    def blank_joint(self) -> Joint:
+        return Joint.blank(self.recipe, self.joint_params, self.around.weights, self.around.limits)
 
     def summary(self) -> Summary:
         targets = self.targets.values()
@@ -171,7 +192,7 @@ class Session:
         return self.video.take(number, encoding, unit, max_pixels, self.size_bytes)
 
     def decode_for(
-        self, targets: list[Target], past: PastFrame, player: Player
+        self, targets: Sequence[Target | Joint], past: PastFrame, player: Player
     ) -> Steps[tuple[tuple[int, int], list[Frame], float]]:
         """The picture's size, each target's view of the frame, and the seconds that it took."""
         header, data, spent_s = past.header, past.payload, player.spent_s
@@ -213,10 +234,16 @@ class Session:
             next_frame=self.next_number,
             stored_frame=self.stored_frame,
             size=self.size_wh,
+            joint=self.joint is not None,
             targets=[target.state() for target in self.targets.values()],
             connected=connected,
             limits=self.around.limits,
         )
+
+    def insight(self, target: Target) -> InsightReply:
+        if self.joint and target.track_id is not None:
+            return target.insight(self.joint.tracks.inspect(target.track_id))
+        return target.insight(target.tracker.inspect() if target.result else None)
 
     def _awaits_frame(self) -> bool:
         return any(target.mark and not target.mark_refused for target in self.targets.values())
@@ -229,19 +256,25 @@ class Session:
         )
 
     def _track(self, past: PastFrame, arrived_at: float) -> Steps[dict[str, Any]]:
-        targets = list(self.targets.values())
-        size_wh, frames, decode_s = yield from self.decode_for(targets, past, self.video.player)
+        followers: Sequence[Target | Joint] = (
+            [self.joint] if self.joint else [*self.targets.values()]
+        )
+        size_wh, frames, decode_s = yield from self.decode_for(followers, past, self.video.player)
+        were_lost = {target.id for target in self.targets.values() if target.is_lost}
         track_s = 0.0
         faults: list[dict[str, Any]] = []
-        for index, (target, frame) in enumerate(zip(targets, frames, strict=True)):
+        for index, (follower, frame) in enumerate(zip(followers, frames, strict=True)):
             if index:
                 yield None
             stepped_at = perf_counter()
-            self._advance(target, frame, past, faults)
+            self._advance(follower, frame, past, faults)
             track_s += perf_counter() - stepped_at
-        self.size_wh = size_wh
-        results = [_result_of(target) for target in targets if target.result]
-        if faults and not results:
+        ended = self.joint.report_to(self.targets) if self.joint else []
+        self.size_wh, targets = size_wh, list(self.targets.values())
+        newly_lost = (one.id for one in targets if one.is_lost and one.id not in were_lost)
+        self.around.tally.lost_targets.extend(newly_lost)
+        results = [target.entry() for target in targets if target.result]
+        if faults and not results and not ended:
             raise BoxError(faults[0]["message"])
         reply = {
             "type": "result",
@@ -250,48 +283,46 @@ class Session:
             "region": _region_for(targets, size_wh)._asdict(),
             "timing_ms": self._timing_ms(perf_counter() - arrived_at, decode_s, track_s),
         }
-        return reply | {"faults": faults} if faults else reply
+        return reply | {key: one for key, one in (("faults", faults), ("ended", ended)) if one}
 
-    def _advance(self, target: Target, frame: Frame, past: PastFrame, faults: list[Any]) -> None:
-        if target.mark:
-            try:
-                if target.mark_frame not in (None, past.number):
-                    raise BoxError(
-                        f"the box was for frame {target.mark_frame}, which a server that failed "
-                        "may have taken: give it again with 'correct'"
-                    )
-                target.mark.check_on(frame)
+    def _advance(
+        self, follower: Target | Joint, frame: Frame, past: PastFrame, faults: list[Any]
+    ) -> None:
+        if isinstance(follower, Joint):
+            follower.follow(frame, past.number, past.tick)
+            for target in self.targets.values():
+                self._place_mark(target, frame, past, faults)
+        elif not self._place_mark(follower, frame, past, faults) and follower.result:
+            follower.follow(frame, past.tick)
+
+    def _place_mark(self, target: Target, frame: Frame, past: PastFrame, faults: list[Any]) -> bool:
+        """Say whether the target had a waiting box, and has started from it."""
+        if not target.mark:
+            return False
+        try:
+            if target.mark_frame not in (None, past.number):
+                raise BoxError(
+                    f"the box was for frame {target.mark_frame}, which a server that failed "
+                    "may have taken: give it again with 'correct'"
+                )
+            target.mark.check_on(frame)
+            if self.joint:
+                self.joint.place(target, frame, target.mark)
+            else:
                 target.start(frame, past.tick, target.mark, corrects=target.tracker)
-                return
-            except BoxError as error:
-                faults.append({"target": target.id, "code": "bad_box", "message": str(error)})
-                if not target.result:
-                    target.mark_refused = True
-                    return
+        except BoxError as error:
+            faults.append({"target": target.id, "code": "bad_box", "message": str(error)})
+            if target.result:
                 target.mark = None  # a correction that does not fit leaves the old track as it was
-        was_lost = target.is_lost
-        target.follow(frame, past.tick)
-        if target.is_lost and not was_lost:
-            self.around.tally.lost_targets.append(target.id)
+            else:
+                target.mark_refused = True
+            return False
+        return True
 
     def _timing_ms(self, total_s: float, decode_s: float, track_s: float) -> dict[str, float]:
         stages_s = total_s - decode_s - track_s, decode_s, track_s
         self.around.tally.stages_s.append(stages_s)
         return {name: int(s * 1e6) / 1e3 for name, s in zip(STAGES, stages_s, strict=True)}
-
-
-def _result_of(target: Target) -> dict[str, Any]:
-    """A plain dictionary, which is several times cheaper than the protocol's model."""
-    result = target.result
-    assert result is not None
-    entry = {
-        "id": target.id,
-        "box": tuple(result.box),
-        "score": result.score,
-        "status": result.status.value,
-        "velocity": result.velocity_xy,
-    }
-    return entry if target.label is None else entry | {"label": target.label}
 
 
 def _region_for(targets: list[Target], size_wh: tuple[int, int]) -> Region:

@@ -12,12 +12,23 @@ import cv2
 import numpy as np
 
 import followspot
-from followspot import Box, BoxError, BoxFormat, Frame, Region, Result, Status, Tracker, check_box
+from followspot import (
+    Box,
+    BoxError,
+    BoxFormat,
+    Frame,
+    Insight,
+    Region,
+    Result,
+    Status,
+    Tracker,
+    check_box,
+)
 from followspot_protocol import InsightReply, TargetState
 
 _MARGIN_PX = 8
 """For interpolation, and for the colour that a JPEG decoder takes from neighbouring blocks."""
-_next_revision = itertools.count().__next__
+next_revision = itertools.count().__next__
 
 
 class Recipe(NamedTuple):
@@ -48,10 +59,13 @@ class Mark(NamedTuple):
     box: tuple[float, float, float, float]
     box_format: BoxFormat
 
-    def check_on(self, frame: Frame) -> None:
+    def on(self, frame: Frame) -> Box:
         box = check_box(self.box, self.box_format, frame.size_wh)
         assert box is not None
-        if not shows(frame, box):
+        return box
+
+    def check_on(self, frame: Frame) -> None:
+        if not shows(frame, self.on(frame)):
             raise BoxError("the box is outside this window: send the whole frame")
 
 
@@ -63,6 +77,7 @@ class Target:
     mark: a box that belongs to the next frame.
     mark_refused: whether it has already failed to fit one.
     mark_frame: after a crash, the only frame that it is sure to belong to.
+    track_id: in a joint session, its track once it has one. `tracker` is then never started.
     revision: changes whenever the tracker's state does.
     """
 
@@ -77,16 +92,20 @@ class Target:
     mark: Mark | None = None
     mark_refused: bool = False
     mark_frame: int | None = None
-    revision: int = field(default_factory=_next_revision)
+    track_id: int | None = None
+    revision: int = field(default_factory=next_revision)
 
     def start(self, frame: Frame, tick: int, mark: Mark, corrects: Tracker) -> None:
         self.result = self.tracker.init(frame, *mark, corrects=corrects)
-        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, _next_revision()
+        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, next_revision()
         self.mark, self.mark_refused = None, False
 
     def follow(self, frame: Frame, tick: int) -> None:
         self.result = self.tracker.update(frame)
-        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, _next_revision()
+        self.tick, self.timestamp_s, self.revision = tick, frame.timestamp_s, next_revision()
+
+    def snapshot(self) -> bytes:
+        return self.tracker.snapshot()
 
     def need(self, tick: int, timestamp_s: float | None) -> Region | None:
         """What to decode of a frame at that time; None is all of it."""
@@ -118,8 +137,21 @@ class Target:
             score=result.score if result else None,
         )
 
-    def insight(self) -> InsightReply:
-        templates, weights = self.tracker.inspect() if self.result else ((), ())
+    def entry(self) -> dict[str, Any]:
+        """A `TargetResult` as a plain dictionary, which is several times cheaper."""
+        result = self.result
+        assert result is not None
+        entry = {
+            "id": self.id,
+            "box": tuple(result.box),
+            "score": result.score,
+            "status": result.status.value,
+            "velocity": result.velocity_xy,
+        }
+        return entry if self.label is None else entry | {"label": self.label}
+
+    def insight(self, seen: Insight | None) -> InsightReply:
+        templates, weights = seen or ((), ())
         return InsightReply(
             target=self.id,
             templates=[cv2.imencode(".png", template)[1].tobytes() for template in templates],

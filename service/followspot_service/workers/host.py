@@ -96,7 +96,7 @@ class Host:
                 reply = (
                     session.state(order.session_id, order.stream_url, order.connected)
                     if isinstance(command, GetState)
-                    else find_target(session, command.target).insight()
+                    else session.insight(find_target(session, command.target))
                 )
                 answer = reply.model_copy(update={"request_id": request_id}).model_dump_json()
             elif request_id in session.acks:

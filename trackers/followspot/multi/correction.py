@@ -17,7 +17,7 @@ from followspot.multi.track import COASTED, FOLLOWED, NO_ID, Track
 from followspot.picture import Picture
 
 _PLAIN_RESEMBLANCE = 0.8
-_SAME_OBJECT_IOU = 0.65
+_SAME_OBJECT_IOU, _REPLACED_IOU = 0.65, 0.5
 # With its detection: a track under the first is doubted, and under the second has gone astray.
 _AGREEING_IOU, _ASTRAY_IOU = 0.75, 0.35
 # A detection away from its track shows that it accelerated, over at least so many frames.
@@ -60,9 +60,10 @@ class Correction:
                 scene.believe(track)
             if track.id != NO_ID:
                 ids[detection.row] = track.id
-        if number > scene.detected_at:
-            scene.detection_gap = number - scene.detected_at if scene.detected_at else 0
-            scene.detected_at = number
+        scene.detected_at = max(scene.detected_at, number)
+        if scene.number > scene.answered_at:
+            scene.answer_gap = scene.number - scene.answered_at if scene.answered_at else 0
+            scene.answered_at = scene.number
         return ids
 
     def mark(self, box: Box, old: Track | None) -> Track:
@@ -74,12 +75,12 @@ class Correction:
         else:
             track.id, track.label = old.id, old.label
             if math.dist(old.box(number).center_xy, box.center_xy) <= box.mean_side:
-                track.estimates[..., kalman.VELOCITY] = old.estimate(number)[:, kalman.VELOCITY]
+                track.set_out(number, old.estimate(number)[:, kalman.VELOCITY])
         scene.tracks = [
             other
             for other in scene.tracks
             if other is not old
-            and (other is track or other.marked or other.box(number).iou(box) < _SAME_OBJECT_IOU)
+            and (other is track or other.marked or other.box(number).iou(box) < _REPLACED_IOU)
         ]
         return track
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from followspot.box import MAX_COORDINATE_PX, MIN_SIDE_PX, Box
+from followspot.box import MAX_COORDINATE_PX, MIN_SIDE_PX, Box, BoxFormat, check_format
 from followspot.errors import BoxError
 from followspot.multi.settings import MAX_DETECTIONS, MAX_LABEL_CHARACTERS
 
@@ -22,8 +22,9 @@ class Detection(NamedTuple):
     label: str | None
 
 
-def check_rows(rows: ArrayLike) -> np.ndarray:
-    """Float64 (count, 5). A missing confidence is 1."""
+def check_rows(rows: ArrayLike, box_format: BoxFormat, size_wh: tuple[int, int]) -> np.ndarray:
+    """Float64 (count, 5): x, y, w and h in pixels, and the confidence, or 1 if there is none."""
+    check_format(box_format)
     try:
         table = np.asarray(rows, np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -35,16 +36,24 @@ def check_rows(rows: ArrayLike) -> np.ndarray:
     if len(table) > MAX_DETECTIONS:
         raise BoxError(f"a frame is limited to {MAX_DETECTIONS} detections, not {len(table)}")
     table = np.c_[table, np.ones(len(table))][:, :5]
+    given = table.copy()
+    if box_format.startswith("xyxy"):
+        table[:, 2:4] -= np.nan_to_num(table[:, :2])
     for faulty, cause in (
-        (~(np.abs(table) <= MAX_COORDINATE_PX).all(axis=1), "must hold finite numbers of pixels"),
+        (~(np.abs(given) <= MAX_COORDINATE_PX).all(axis=1), "must hold finite numbers"),
         ((table[:, 2:4] < 0).any(axis=1), "has a negative width or height"),
         ((table[:, 4] < 0) | (table[:, 4] > 1), "needs a confidence from 0 to 1"),
     ):
         if faulty.any():
             row = int(faulty.argmax())
-            raise BoxError(f"detection {row} ({', '.join(f'{n:g}' for n in table[row])}) {cause}")
-    if (np.abs(table[:, :4]) <= 1).all() and (table[:, :4] % 1).any():
-        raise BoxError("the detections look like normalised coordinates: give pixels")
+            raise BoxError(f"detection {row} ({', '.join(f'{n:g}' for n in given[row])}) {cause}")
+    if box_format.endswith("normalized"):
+        table[:, :4] *= (*size_wh, *size_wh)
+    elif (np.abs(given[:, :4]) <= 1).all() and (given[:, :4] % 1).any():
+        raise BoxError(
+            "the detections look like normalised coordinates: give pixels, "
+            f"or declare the box format '{box_format}_normalized'"
+        )
     return table
 
 

@@ -28,7 +28,7 @@ _LEAST_SHARE_IN_PICTURE = 0.5
 def lend(scene: Scene, frame: Frame, slots: int, create: Callable[[], Tracker]) -> None:
     """Start trackers on the latest frame, for the tracks that need them most."""
     number = scene.number
-    sparse = max(number - scene.detected_at, scene.detection_gap) > SPARSE_GAP_FRAMES
+    sparse = max(number - scene.answered_at, scene.answer_gap) > SPARSE_GAP_FRAMES
     # In a crowd, the templates do as well: they know of each other.
     for_all = sparse and sum(not track.lost for track in scene.tracks) <= slots
     wanting = [track for track in scene.tracks if for_all or not track.detections or track.tracker]

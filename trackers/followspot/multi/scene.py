@@ -22,8 +22,8 @@ class Scene:
     Attributes:
         camera_moves, steps: rings that say, for each recent frame, how the camera had moved since
             the one before and how long that took.
-        detected_at: the latest frame that the detector ran on; `detection_gap` is how many frames
-            it had then waited.
+        detected_at: the latest frame that the detector ran on.
+        answered_at, answer_gap: when its last answer came, and how long after the one before.
     """
 
     tracks: list[Track] = stored("tracks", default_factory=list)
@@ -36,7 +36,8 @@ class Scene:
     camera_moves: np.ndarray = zeros("camera_moves", KEPT_FRAMES, 2, 3, dtype=np.float64)
     steps: np.ndarray = zeros("steps", KEPT_FRAMES, dtype=np.float64, low=0, high=MAX_STEPS)
     detected_at: int = within("detected_at", 0, MAX_COUNT, default=0)
-    detection_gap: int = within("detection_gap", 0, MAX_COUNT, default=0)
+    answered_at: int = within("answered_at", 0, MAX_COUNT, default=0)
+    answer_gap: int = within("answer_gap", 0, MAX_COUNT, default=0)
 
     @property
     def number(self) -> int:

@@ -86,6 +86,12 @@ class Track:
         self.estimates[:] = kalman.starting(box)
         self.shown = box
 
+    def set_out(self, number: int, per_step_xy: np.ndarray) -> None:
+        """After `place` on that frame: it has this velocity, and is taken to have had it before."""
+        ages = (number - np.arange(KEPT_FRAMES)) % KEPT_FRAMES
+        self.estimates[..., kalman.VELOCITY] = per_step_xy
+        self.estimates[..., kalman.CENTER] -= ages[:, None, None] * per_step_xy
+
     def predict(self, number: int, camera: np.ndarray, steps: float) -> None:
         both = self.at(number)
         both[:] = self.at(number - 1)

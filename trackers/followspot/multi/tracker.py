@@ -53,7 +53,12 @@ class MultiTracker:
         self._scene = Scene()
 
     def update(
-        self, frame: Pixels, detections: ArrayLike | None = None, labels: Labels | None = None
+        self,
+        frame: Pixels,
+        detections: ArrayLike | None = None,
+        labels: Labels | None = None,
+        *,
+        box_format: BoxFormat = "xywh",
     ) -> dict[int, Result]:
         """Follow every track into the next frame, and give their results by id.
 
@@ -64,14 +69,13 @@ class MultiTracker:
         """
         frame, scene = _as_frame(frame), self._scene
         if detections is not None:
-            detections = check_rows(detections)
-            labels = check_labels(labels, len(detections))
+            check_labels(labels, len(check_rows(detections, box_format, frame.size_wh)))
         crowd = Crowd(scene.tracks, scene.advance(frame), scene.number)
         answered = escorts.follow(scene, frame, crowd)
         crowd.carry(set(scene.tracks) - answered)
         self._settle(frame)
         if detections is not None:
-            self.match(frame, detections, labels)
+            self.match(frame, detections, labels, box_format=box_format)
         return self.results
 
     def match(
@@ -80,6 +84,7 @@ class MultiTracker:
         detections: ArrayLike,
         labels: Labels | None = None,
         *,
+        box_format: BoxFormat = "xywh",
         frames_ago: int = 0,
         since: Iterable[Pixels | None] = (),
     ) -> list[int | None]:
@@ -93,12 +98,11 @@ class MultiTracker:
             since: the frames of those updates, through which new tracks catch up. Any may be
                 None or left off the end; tracks then coast.
         """
-        table = check_rows(detections)
-        classes = check_labels(labels, len(table))
         frame = None if frame is None else _as_frame(frame)
+        table = check_rows(detections, box_format, self._size_of(frame))
+        classes = check_labels(labels, len(table))
         with self._correcting(frame, frames_ago, since) as correction:
-            to_first = self._to_first(frame)
-            found = trackable(table, classes, self._scene.whole, to_first)
+            found = trackable(table, classes, self._scene.whole, self._to_first(frame))
             ids = correction.detect(found, self.settings)
         return [ids.get(row) for row in range(len(table))]
 
@@ -137,7 +141,9 @@ class MultiTracker:
         if not scene.number:
             raise FrameError(_NO_FRAME)
         track = Track(marked=True, score=result.score, lost=result.status is Status.LOST)
-        track.place(result.box.rescaled(*self._to_first(None)).confined(scene.size_wh))
+        to_first = self._to_first(None)
+        track.place(result.box.rescaled(*to_first).confined(scene.size_wh))
+        track.set_out(scene.number, np.multiply(result.velocity_xy, to_first) * scene.clock.step_s)
         track.seen_at = scene.number - (result.status is not Status.TRACKING)
         if sum(other.tracker is not None for other in scene.tracks) < self.settings.full_trackers:
             track.tracker = tracker
@@ -156,7 +162,7 @@ class MultiTracker:
             return {}
         number, step_s = scene.number, scene.clock.step_s
         factor_x, factor_y = scene.factors_to(scene.last_size_wh)
-        region = Region(0, 0, *scene.last_size_wh.tolist(), 1.0)  # type: ignore[call-arg]
+        region = Region(0, 0, *self._size_of(None), 1.0)
         camera, steps = scene.move_to(number)
         for track in self._believed():
             speed_x, speed_y = kalman.velocity_in_picture(track.estimate(number), camera, steps)
@@ -176,8 +182,8 @@ class MultiTracker:
         return {track.id: track.label for track in self._believed()}
 
     @property
-    def weights_sha256(self) -> str | None:
-        return self._example.weights_sha256
+    def frames_seen(self) -> int:
+        return self._scene.number
 
     def inspect(self, track_id: int) -> Insight:
         """A track's two templates, and how far each of their cells is taken for the object."""
@@ -188,6 +194,11 @@ class MultiTracker:
         forked = copy(self)
         forked._scene = self._scene.copy()
         return forked
+
+    def is_like(self, other: "MultiTracker") -> bool:
+        """Whether both name the same tracker, with the same settings."""
+        ours, theirs = self._example, other._example
+        return (ours.name, ours.settings) == (theirs.name, theirs.settings)
 
     def snapshot(self) -> bytes:
         """Everything that `followspot.restore` needs to continue with identical results."""
@@ -260,9 +271,13 @@ class MultiTracker:
         if latest:
             escorts.lend(scene, latest, settings.full_trackers, self._create)
 
+    def _size_of(self, frame: Frame | None) -> tuple[int, int]:
+        """None stands for one like the latest."""
+        width, height = frame.size_wh if frame else self._scene.last_size_wh.tolist()
+        return width, height
+
     def _to_first(self, frame: Frame | None) -> tuple[float, float]:
-        scene = self._scene
-        factor_x, factor_y = scene.factors_to(frame.size_wh if frame else scene.last_size_wh)
+        factor_x, factor_y = self._scene.factors_to(self._size_of(frame))
         return 1 / factor_x, 1 / factor_y
 
     def _believed(self) -> list[Track]:

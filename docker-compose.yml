@@ -37,6 +37,7 @@ services:
       FOLLOWSPOT_STORE: redis://valkey:6379
       FOLLOWSPOT_WORKERS: ${FOLLOWSPOT_WORKERS:-}
       FOLLOWSPOT_API_KEYS: ${FOLLOWSPOT_API_KEYS:-}
+      FOLLOWSPOT_WATCH_KEYS: ${FOLLOWSPOT_WATCH_KEYS:-}
       FOLLOWSPOT_ALLOW_ANONYMOUS: "true"
       FOLLOWSPOT_ALLOWED_HOSTS: ${FOLLOWSPOT_ALLOWED_HOSTS:-}
       FOLLOWSPOT_ALLOWED_ORIGINS: ${FOLLOWSPOT_ALLOWED_ORIGINS:-}
@@ -53,6 +54,29 @@ services:
     stop_grace_period: 30s
     depends_on:
       valkey: { condition: service_healthy }
+
+  # FOLLOWSPOT_CAMERA=rtsp://... docker compose --profile camera up. Its log has the page's link.
+  camera:
+    <<: *confined
+    profiles: [camera]
+    build: .
+    command:
+      - stream
+      - --url=http://proxy:8000
+      - --page-url=http://127.0.0.1:${FOLLOWSPOT_PORT:-8000}
+      - --reconnect-timeout-s=inf
+      - --format=jsonl
+      - --out=/dev/null
+    environment:
+      # Not among the arguments, where every user of the machine could read its password.
+      FOLLOWSPOT_CAMERA: ${FOLLOWSPOT_CAMERA:-}
+      FOLLOWSPOT_API_KEY: ${FOLLOWSPOT_API_KEY:-}
+    tmpfs: ["/tmp:mode=1777"]
+    networks: [edge]
+    healthcheck:
+      disable: true
+    depends_on:
+      proxy: { condition: service_healthy }
 
   valkey:
     <<: *confined

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from followspot_cli.console import load_trackers, open_browser, stderr
+from followspot_cli.console import open_browser, stderr
+from followspot_cli.local_server import local_server
 from followspot_cli.options import TrackerName, Weights
 
 
@@ -32,31 +33,16 @@ def demo(
     """Track a generated scene through a new server."""
     from followspot import DEFAULT_TRACKER
     from followspot_cli.demo_run import stream_scene
-    from followspot_service import ServerSettings, running_server
 
     name = tracker or DEFAULT_TRACKER
-    load_trackers(name, weights=weights)
-    # A deployment's variables must not make the demo public, or tie it to their store.
-    settings = ServerSettings(
-        host="127.0.0.1",
-        port=port,
-        store="memory",
-        api_keys=[],
-        watch_keys=[],
-        allowed_hosts=[],
-        weights=weights,
-        preload=[name],
-        workers=1,
-        log_level="warning",
-    )
-    with running_server(settings) as server:
-        print(f"Started a server at {server.url}", flush=True)
+    with local_server(name, weights, port) as url:
+        print(f"Started a server at {url}", flush=True)
         render = render or Path(tempfile.mkdtemp(prefix="followspot-")) / "demo.mp4"
-        print(stream_scene(server.url, name, render), flush=True)
+        print(stream_scene(url, name, render), flush=True)
         has_person = sys.stdin.isatty() and sys.stdout.isatty()
-        opened = page is not False and has_person and open_browser(server.url)
+        opened = page is not False and has_person and open_browser(url)
         if opened or page:
-            stderr.print(f"Try your own camera or video at {server.url}. Ctrl-C ends the demo.")
+            stderr.print(f"Try your own camera or video at {url}. Ctrl-C ends the demo.")
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
         else:

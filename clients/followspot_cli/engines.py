@@ -3,14 +3,15 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from followspot_cli.console import CommandError, explained_if_slow, load_trackers
+from followspot_cli.console import load_trackers
 from followspot_cli.job import Job, Target
 from followspot_cli.options import parse_settings
-from followspot_client import BadFrameError, SourceFrame, UnauthorizedError, connect
+from followspot_cli.remote import Remote
+from followspot_client import BadFrameError, SourceFrame
 from followspot_client.sources import read_ahead
-from followspot_protocol import Mode, TargetResult
+from followspot_protocol import TargetResult
 
 
 class Tracked(NamedTuple):
@@ -62,30 +63,19 @@ def _decoded(frame: SourceFrame) -> SourceFrame:
 
 
 def track_remotely(
-    job: Job,
-    targets: list[Target],
-    frames: Iterable[SourceFrame],
-    live: bool,
-    mode: Mode | None,
-    **options: Any,
+    job: Job, targets: list[Target], frames: Iterable[SourceFrame], live: bool, remote: Remote
 ) -> Generator[Tracked, None, None]:
-    mode = mode or ("live" if live else "lossless")
+    mode, options = remote.mode or ("live" if live else "lossless"), remote.options
     # Where nothing else shifts the boxes, `stream` gives exactly those of `track`.
-    exact = mode == "lossless" and not options["windows"] and options["encoding"] != "jpeg"
-    try:
-        with explained_if_slow("Waiting for the server. A new one compiles its kernels first..."):
-            session = connect(
-                targets=[target._asdict() for target in targets],
-                tracker=job.tracker,
-                seed=job.seed,
-                params=parse_settings(job.settings),
-                mode=mode,
-                full_decode=exact,
-                **options,
-            )
-    except UnauthorizedError as error:
-        raise CommandError(f"{error}: give --api-key, or set FOLLOWSPOT_API_KEY") from None
-    with session, closing(session.track(frames if live else read_ahead(frames))) as results:
+    exact = mode == "lossless" and not options.get("windows") and options.get("encoding") != "jpeg"
+    announced = False
+    with (
+        remote.connect(job, targets, mode=mode, full_decode=exact, **options) as session,
+        closing(session.track(frames if live else read_ahead(frames))) as results,
+    ):
         for result in results:
+            if not (announced or result.error):  # only now is there something to see
+                remote.announce(session, needs_boxes=not targets)
+                announced = True
             if not result.skipped:
                 yield Tracked(result.source, result.targets, result.error)

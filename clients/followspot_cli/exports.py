@@ -46,15 +46,17 @@ class Export:
 
 
 class CsvExport(Export):
-    """A `label` column is added if any target has one."""
+    """A `label` column is added if any target has one on the first frame."""
+
+    _labelled = False
 
     def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
-        labelled = any(target.label for target in tracked.targets)
         if self._last_frame is None:
-            yield ["frame", "target", *"xywh", "score", "status", *["label"] * labelled]
+            self._labelled = any(target.label for target in tracked.targets)
+            yield ["frame", "target", *"xywh", "score", "status", *["label"] * self._labelled]
         for target in tracked.targets:
             numbers = _rounded((*target.box, target.score))
-            label = [_inert(target.label or "")] * labelled
+            label = [_inert(target.label or "")] * self._labelled
             yield [tracked.source.index, target.id, *numbers, target.status, *label]
 
 
@@ -75,13 +77,21 @@ class MotExport(Export):
 
 
 class OtbExport(Export):
-    """A row's place is its frame, so frames without a result get a row of NaN."""
+    """A row's place is its frame, so frames without a result get a row of NaN.
+
+    Of targets that come and go, it follows the first.
+    """
+
+    _target: int | None = None
 
     def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
         due = 0 if self._last_frame is None else self._last_frame + 1
         for _ in range(due, tracked.source.index):
             yield ["NaN"] * 4
-        yield [*_rounded(tracked.targets[0].box)]
+        boxes = {target.id: target.box for target in tracked.targets}
+        if self._target is None:
+            self._target = next(iter(boxes), None)
+        yield [*_rounded(boxes[self._target])] if self._target in boxes else ["NaN"] * 4
 
 
 class JsonLinesExport(Export):
@@ -106,7 +116,7 @@ class CvatExport(Export):
     def __init__(self, file: TextIO, section: Section) -> None:
         super().__init__(file, section)
         self._boxes: dict[int, IO[str]] = {}
-        self._latest: list[TargetResult] = []
+        self._latest: dict[int, tuple[int, TargetResult]] = {}
         self._size_wh = (0, 0)
 
     def _text(self, tracked: Tracked) -> str:
@@ -117,14 +127,14 @@ class CvatExport(Export):
                 self._boxes[target.id] = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
             outside = target.status == "lost"
             self._boxes[target.id].write(self._box(tracked.source.index, target, outside))
-        self._latest, self._last_frame = tracked.targets, tracked.source.index
+            self._latest[target.id] = tracked.source.index, target
         return ""
 
     def close(self) -> None:
         size = after = (self._last_frame or 0) + 1
         if after < self._section.frames_found:
             size = max(self._section.frames_found, self._section.source.frame_count or 0)
-        names = {target.id: target.label or "object" for target in self._latest}
+        names = {target.id: target.label or "object" for _, target in self._latest.values()}
         labels = "".join(
             f"<label><name>{escape(name)}</name></label>" for name in dict.fromkeys(names.values())
         )
@@ -133,14 +143,14 @@ class CvatExport(Export):
             f"  <meta><task><size>{size}</size><mode>interpolation</mode>"
             f"<labels>{labels}</labels></task></meta>\n"
         )
-        for target in self._latest:
+        for last_frame, target in self._latest.values():
             label = quoteattr(names[target.id])
             self._file.write(f'  <track id="{target.id}" label={label} source="auto">\n')
             with self._boxes[target.id] as boxes:
                 boxes.seek(0)
                 shutil.copyfileobj(boxes, self._file)
-            if after < size:  # or CVAT would hold the last box until the video ends
-                self._file.write(self._box(after, target, outside=True))
+            if last_frame + 1 < size:  # or CVAT would hold the last box until the video ends
+                self._file.write(self._box(last_frame + 1, target, outside=True))
             self._file.write("  </track>\n")
         self._file.write("</annotations>\n")
 

@@ -28,7 +28,8 @@ class Job:
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="A video, a folder of images, a camera number, or an RTSP or MJPEG address.",
+            envvar="FOLLOWSPOT_CAMERA",
+            help="A video, a folder of images, a camera's number or address, or - for a pipe.",
         ),
     ]
     box: Annotated[
@@ -79,13 +80,9 @@ class Job:
             if len(label) > 200 or any(c < " " or "\ud800" <= c <= "\udfff" for c in label):
                 raise CommandError("a --label is one line of text, of at most 200 characters")
 
-    def given_boxes(self) -> list[BoxValues]:
-        return [_parse_box(text) for text in self.box or []]
-
-    def targets(self, boxes: list[BoxValues]) -> list[Target]:
-        labels = iter(self.label or [])
-        box_format = self.box_format if self.box else "xywh"
-        return [Target(box, box_format, next(labels, None)) for box in boxes]
+    def targets(self) -> list[Target]:
+        boxes, labels = map(_parse_box, self.box or []), iter(self.label or [])
+        return [Target(box, self.box_format, next(labels, None)) for box in boxes]
 
 
 def _parse_box(text: str) -> BoxValues:

@@ -4,34 +4,39 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from itertools import chain
 
 from followspot_cli.console import CommandError, progress, stderr, warn
-from followspot_cli.engines import Engine, Tracked
+from followspot_cli.engines import Engine, Tracked, track_remotely
 from followspot_cli.job import Job
 from followspot_cli.outputs import Outputs
-from followspot_cli.picker import pick_boxes
+from followspot_cli.remote import Remote
 from followspot_cli.section import Section
-from followspot_client import Source, open_source
+from followspot_client import Source, SourceFrame, open_source
 
 _MAX_BAD_FIRST_FRAMES = 25  # by then the fault is the source's, not a frame's
 
 
-def run_job(job: Job, engine: Engine) -> None:
-    boxes = job.given_boxes()
+def run_job(job: Job, engine: Engine, server: Callable[[], AbstractContextManager[Remote]]) -> None:
+    """`server` shows the page, for a job that has no boxes."""
+    targets = job.targets()
     source = open_source(job.source)
     section = Section(source, job.start, job.end)
     outputs = Outputs(job, section)
-    outputs.check_target_count(len(boxes))
-    with _stopping_like_ctrl_c():
-        frames = iter(section)
-        if not boxes:
-            first = next(frames)
-            boxes, frames = pick_boxes(first.pixels), chain([first], frames)
-            outputs.check_target_count(len(boxes))
-        with closing(engine(job, job.targets(boxes), frames, source.live)) as results:
+    outputs.check_target_count(len(targets))
+    with _stopping_like_ctrl_c(), ExitStack() as stack:
+        frames: Iterable[SourceFrame] = section
+        if not targets and source.live:
+            engine = partial(track_remotely, remote=stack.enter_context(server()))
+        elif not targets:
+            first = next(frames := iter(section))
+            with server() as remote:
+                targets, frames = remote.mark_first_frame(job, first), chain([first], frames)
+            outputs.check_target_count(len(targets))
+        with closing(engine(job, targets, frames, source.live)) as results:
             _write_all(job, source, results, outputs)
 
 
@@ -75,9 +80,12 @@ class _Tally:
     def __str__(self) -> str:
         elapsed_s = self._last_at - self._first_at
         rate = f" at {(self.frames - 1) / elapsed_s:.0f} a second" if self.frames > 1 else ""
-        shares = ", ".join(
-            f"{count / self._statuses.total():.0%} {status}"
-            for status, count in self._statuses.most_common()
+        shares = (
+            ", ".join(
+                f"{count / self._statuses.total():.0%} {status}"
+                for status, count in self._statuses.most_common()
+            )
+            or "no targets"
         )
         bad = f" Bad frames left out: {self.bad_frames}." if self.bad_frames else ""
         return f"Tracked {self.frames} frame{'s' * (self.frames != 1)}{rate} ({shares}).{bad}"

@@ -14,7 +14,7 @@ from followspot_cli.drawing import Overlay
 from followspot_cli.engines import Tracked
 from followspot_cli.soundtrack import Soundtrack, soundtracks
 from followspot_client.images import to_display
-from followspot_client.sources import Display, Source, VideoFile
+from followspot_client.sources import Display, RemoteVideo, Source, VideoFile
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
 
@@ -68,7 +68,7 @@ class Rendering:
         if self._first_s is None:
             self._first_s = time_s
             self._configure(canvas.shape[1], canvas.shape[0], display)
-            if isinstance(self._source, VideoFile):
+            if isinstance(self._source, VideoFile | RemoteVideo):  # a pipe cannot be read again
                 self._soundtracks = soundtracks(self._source, time_s, self._container)
         frame = self._reformatter.reformat(
             av.VideoFrame.from_ndarray(np.asarray(canvas, np.uint8), "bgr24"),

@@ -7,7 +7,7 @@ from followspot_cli.console import CommandError
 from followspot_client import Source, SourceError, SourceFrame
 
 
-class Section:
+class Section(Source):
     """The frames from `start` to `end`, both included.
 
     Attributes:
@@ -16,10 +16,17 @@ class Section:
 
     def __init__(self, source: Source, start: int, end: int | None) -> None:
         self.source, self.start, self.end = source, start, end
+        self.name, self.live, self.may_have_units = source.name, source.live, source.may_have_units
         self.frames_found = 0
 
-    def __iter__(self) -> Iterator[SourceFrame]:
-        frames, index = self._counted(), -1
+    def frames(self) -> Iterator[SourceFrame]:
+        return self._cut(self.source.frames())
+
+    def unbroken_frames(self) -> Iterator[SourceFrame]:
+        return self._cut(self.source.unbroken_frames())
+
+    def _cut(self, whole: Iterator[SourceFrame]) -> Iterator[SourceFrame]:
+        frames, index = self._counted(whole), -1
         for frame in frames:
             if index < self.start < frame.index and not self.source.live:
                 raise CommandError(
@@ -39,8 +46,8 @@ class Section:
         if index < self.start:
             raise CommandError(f"--start {self.start} is past the last frame, which is {index}")
 
-    def _counted(self) -> Iterator[SourceFrame]:
-        for frame in self.source:
+    def _counted(self, frames: Iterator[SourceFrame]) -> Iterator[SourceFrame]:
+        for frame in frames:
             if not self.source.live:
                 self.frames_found = frame.index + 1
             yield frame

@@ -9,7 +9,7 @@ import av
 from av.container import OutputContainer
 
 from followspot_cli.console import warn
-from followspot_client.sources import VideoFile
+from followspot_client.sources import Recording
 from followspot_client.sources.containers import continuous_packets
 
 _RATE = 48_000
@@ -23,7 +23,7 @@ class Soundtrack:
     """One audio stream from `start_s` on. Encoded anew as AAC, so it can be cut at any sample."""
 
     def __init__(
-        self, video: VideoFile, index: int, start_s: float, output: OutputContainer
+        self, video: Recording, index: int, start_s: float, output: OutputContainer
     ) -> None:
         self._input, self._output, self._start_s = video.open(), output, start_s
         self._heard = self._input.streams.audio[index]
@@ -76,7 +76,7 @@ class Soundtrack:
                     yield from self._heard.decode(packet)
 
 
-def soundtracks(video: VideoFile, start_s: float, output: OutputContainer) -> list[Soundtrack]:
+def soundtracks(video: Recording, start_s: float, output: OutputContainer) -> list[Soundtrack]:
     """Adds a stream to `output` for each of the video's."""
     with video.open() as container:
         decodable = [stream.codec_context is not None for stream in container.streams.audio]

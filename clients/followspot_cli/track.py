@@ -1,7 +1,9 @@
 """`followspot track` and `followspot stream`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,9 +15,18 @@ from followspot_cli.options import Weights
 def track(job: Job, weights: Weights = None) -> None:
     """Track in this process."""
     from followspot_cli.engines import track_here
+    from followspot_cli.local_server import local_server
     from followspot_cli.pipeline import run_job
+    from followspot_cli.remote import Remote
 
-    run_job(job, partial(track_here, weights=weights))
+    @contextmanager
+    def own_server() -> Iterator[Remote]:
+        from followspot import DEFAULT_TRACKER
+
+        with local_server(job.tracker or DEFAULT_TRACKER, weights) as url:
+            yield Remote(url)
+
+    run_job(job, partial(track_here, weights=weights), own_server)
 
 
 @takes_job
@@ -34,20 +45,29 @@ def stream(
     ] = None,
     encoding: Annotated[
         Literal["auto", "raw", "png", "jpeg"],
-        typer.Option(help="auto sends images as they are, videos raw, and cameras as JPEG."),
+        typer.Option(help="auto sends images, H.264 and H.265 as they are where it can."),
     ] = "auto",
     jpeg_quality: Annotated[int, typer.Option(min=1, max=100, metavar="N")] = 90,
     windows: Annotated[
         bool, typer.Option("--windows", help="Send only the region that the trackers ask for.")
     ] = False,
+    reconnect_timeout_s: Annotated[
+        float, typer.Option(min=0, metavar="S", help="How long to wait for a lost server, or inf.")
+    ] = 60,
+    page_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The server in links, if not as in --url.")
+    ] = None,
 ) -> None:
-    """Track through a server."""
+    """Track through a server, and print a link to the session's page."""
     from followspot_cli.engines import track_remotely
     from followspot_cli.pipeline import run_job
+    from followspot_cli.remote import Remote
 
-    sending: dict[str, Any] = {
+    options = {
         "encoding": encoding,
         "jpeg_quality": jpeg_quality,
         "windows": windows,
+        "reconnect_timeout_s": reconnect_timeout_s,
     }
-    run_job(job, partial(track_remotely, url=url, api_key=api_key, mode=mode, **sending))
+    remote = Remote(url, api_key, page_url, mode, options)
+    run_job(job, partial(track_remotely, remote=remote), lambda: nullcontext(remote))

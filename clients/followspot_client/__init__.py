@@ -17,6 +17,7 @@ from followspot_client.errors import (
 from followspot_client.results import Result
 from followspot_client.session import Session, connect
 from followspot_client.sources import Source, SourceFrame, open_source
+from followspot_client.watching import Update, watch, watch_async
 
 __all__ = [
     "AsyncSession",
@@ -35,6 +36,9 @@ __all__ = [
     "TakenOverError",
     "TruncatedSourceError",
     "UnauthorizedError",
+    "Update",
     "connect",
     "open_source",
+    "watch",
+    "watch_async",
 ]

@@ -1,9 +1,9 @@
 """A tracking session, for asyncio."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self, TypeVar, get_args
 from urllib.parse import quote
 from uuid import uuid4
@@ -11,8 +11,8 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 import followspot_protocol as protocol
-from followspot_client.channel import Channel
-from followspot_client.endpoint import Endpoint
+from followspot_client.channel import Channel, Pace
+from followspot_client.endpoint import STARTUP_PATIENCE_S, Endpoint
 from followspot_client.errors import FollowspotError, ServiceError
 from followspot_client.ledger import Ledger
 from followspot_client.link import Link
@@ -33,8 +33,6 @@ from followspot_protocol.requests import Request, refusal_of
 RequestT = TypeVar("RequestT", bound=Request)
 BoxLike = Iterable[float]
 
-_STARTUP_PATIENCE_S = 180.0  # a new server compiles its kernels first
-
 
 class AsyncSession:
     """One stream of frames and its targets. Use it with `async with`, or `open` and `close`.
@@ -47,7 +45,8 @@ class AsyncSession:
         resume: instead of a box, a running session's id or the bytes of its `export`.
         api_key: by default, the variable FOLLOWSPOT_API_KEY.
         mode: by default `live` when `track` is given a camera, and otherwise `lossless`.
-        encoding: `auto` sends image files as they are, and pixels raw, or as JPEG in live mode.
+        encoding: `auto` sends image files and videos as they are where it can, and pixels raw,
+            or as JPEG in live mode.
         windows: send only the part of each frame that the trackers ask for.
         full_decode: have the server decode each JPEG whole, for exactly the library's boxes.
         max_in_flight: frames sent and not yet answered. More hide a longer round trip, but age
@@ -55,6 +54,10 @@ class AsyncSession:
         buffer_bytes: for frames that the server has answered but not yet stored.
         reply_timeout_s: silence for this long counts as a dropped connection.
         reconnect_timeout_s: how long to keep trying after one.
+
+    Attributes:
+        id, link: for whoever may use the session. The link opens it in the page.
+        watch_id, watch_link: for whoever may only watch it.
     """
 
     def __init__(
@@ -97,7 +100,7 @@ class AsyncSession:
             params=params or {},
             full_decode=full_decode,
         )
-        self._endpoint = Endpoint(url, api_key or os.environ.get("FOLLOWSPOT_API_KEY"))
+        self._endpoint = Endpoint(url, api_key)
         self._packer = Packer(encoding, jpeg_quality, windows)
         self._resume, self._mode = resume, mode
         self._max_in_flight, self._buffer_bytes = max_in_flight, buffer_bytes
@@ -105,7 +108,7 @@ class AsyncSession:
         self._channel: Channel | None = None
 
     async def open(self) -> Self:
-        call, patience_s = self._endpoint.call, _STARTUP_PATIENCE_S
+        call, patience_s = self._endpoint.call, STARTUP_PATIENCE_S
         if isinstance(self._resume, str):
             body = await call("GET", f"/sessions/{quote(self._resume, safe='')}", patience_s)
         elif self._resume is not None:
@@ -120,11 +123,15 @@ class AsyncSession:
             state = SessionState.model_validate_json(body)
         except ValidationError:
             raise ServiceError(f"{self._endpoint.name} is not a followspot server") from None
-        self.id = state.id
+        self.id, self.watch_id = state.id, state.watch_id
+        self.link = f"{self._endpoint.page_url}#session={state.id}"
+        self.watch_link = f"{self._endpoint.page_url}#watch={state.watch_id}"
+        # Servers of the first release give no watch id, and know no video.
+        packer = replace(self._packer, server_takes_video=bool(state.watch_id))
         mode, message_bytes = self._mode or "lossless", state.limits.max_message_bytes
         ledger = Ledger(state.next_frame, mode, self._buffer_bytes, message_bytes)
         link = Link(self._endpoint, state.id, ledger, *self._timeouts_s)
-        self._channel = Channel(ledger, link, self._packer, self._max_in_flight)
+        self._channel = Channel(ledger, link, packer, self._max_in_flight)
         return self
 
     async def close(self, *, keep: bool | None = None) -> None:
@@ -155,9 +162,10 @@ class AsyncSession:
 
         A bad frame gives a result with an `error`, and the stream goes on.
         """
-        depth = await self.prepare_for(frames)
-        async for answer in read_ahead_async(frames, self.submit, depth):
-            yield (await answer).checked()
+        pace = await self.prepare_for(frames)
+        async for answer in read_ahead_async(pace.frames, self.submit, pace.depth):
+            if pace.gives(result := await answer):
+                yield result.checked()
 
     async def update(self, frame: FrameLike, timestamp_s: float | None = None) -> Result:
         """Sends one frame and waits for its result. Raises if it is refused."""
@@ -172,11 +180,11 @@ class AsyncSession:
         """Sends one frame, once there is room in flight, and gives its result to come."""
         return await self._open_channel.send_frame(frame, timestamp_s)
 
-    async def prepare_for(self, frames: object) -> int:
-        """Chooses the mode that suits a source, and gives how many frames may be in flight."""
+    async def prepare_for(self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike]) -> Pace:
+        """Chooses the mode that suits a source, and how to read it."""
         if self._mode is None and isinstance(frames, Source):
             self._open_channel.use_mode("live" if frames.live else "lossless")
-        return self._open_channel.in_flight_limit
+        return self._open_channel.pace_for(frames)
 
     async def add(
         self,

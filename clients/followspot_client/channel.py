@@ -1,14 +1,29 @@
 """Frames and commands in, futures out."""
 
 import asyncio
-from typing import Any
+from collections.abc import AsyncIterable, Callable, Iterable
+from typing import Any, NamedTuple
 
 from followspot_client.errors import FollowspotError
 from followspot_client.ledger import Ledger
 from followspot_client.link import Link
-from followspot_client.packing import FrameLike, Packer, as_source_frame
+from followspot_client.packing import FrameLike, Packer, as_source_frame, pack_unit
 from followspot_client.results import Result
+from followspot_client.sources import Source
+from followspot_client.sources.units import AccessUnit
 from followspot_protocol import Command, Mode, Reply
+
+_LIVE_UNITS_IN_FLIGHT = 64
+"""A camera's units must all go out, however many of them the server skips."""
+_FRESH_FRAMES = 2
+
+
+class Pace(NamedTuple):
+    """How `track` reads: from what, how far ahead, and which results it gives."""
+
+    frames: Any
+    depth: int
+    gives: Callable[[Result], bool] = lambda _: True
 
 
 class Channel:
@@ -25,9 +40,24 @@ class Channel:
         self._has_room = asyncio.Event()
         self._running: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
+        self._last_unit: AccessUnit | None = None
 
-    @property
-    def in_flight_limit(self) -> int:
+    def pace_for(self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike]) -> Pace:
+        if not (isinstance(frames, Source) and frames.may_have_units and self._packer.passes_video):
+            return Pace(frames, self._in_flight_limit(False))
+        if self._ledger.mode == "lossless":
+            return Pace(frames.unbroken_frames(), self._in_flight_limit(True))
+        return Pace(frames.unbroken_frames(), _LIVE_UNITS_IN_FLIGHT, self._is_fresh)
+
+    def _is_fresh(self, result: Result) -> bool:
+        """The camera no longer waits for a slow reader, who gets the newest results instead."""
+        age = self._ledger.tracked_frame - result.frame
+        is_first = result.source.index == 0
+        return is_first or bool(result.error) or age <= (0 if result.skipped else _FRESH_FRAMES)
+
+    def _in_flight_limit(self, for_units: bool) -> int:
+        if for_units and self._ledger.mode == "live":
+            return self._in_flight or _LIVE_UNITS_IN_FLIGHT
         needs_fresh_replies = self._packer.windows or self._ledger.mode == "live"
         return self._in_flight or (2 if needs_fresh_replies else 8)
 
@@ -41,14 +71,18 @@ class Channel:
     ) -> asyncio.Future[Result]:
         ledger = self._ledger
         async with self._in_turn:
-            while self._failure is None and ledger.unanswered >= self.in_flight_limit:
+            unit = self._unit_to_send(frame)
+            while self._failure is None and ledger.unanswered >= self._in_flight_limit(bool(unit)):
                 self._has_room.clear()
                 await self._has_room.wait()
             self._check_usable()
             number, guide = ledger.next_frame, ledger.guide if self._packer.windows else None
             source = as_source_frame(frame, number, timestamp_s)
             arguments = source, number, ledger.mode == "live", guide
-            if guide is None and self._packer.is_ready(source):
+            self._last_unit = unit
+            if unit:
+                header, message = pack_unit(unit, source.timestamp_s)
+            elif guide is None and self._packer.is_ready(source):
                 header, message = self._packer.pack(*arguments)
             else:
                 header, message = await asyncio.to_thread(self._packer.pack, *arguments)
@@ -76,6 +110,14 @@ class Channel:
             self._running.cancel()
             await asyncio.wait([self._running])
         return was_usable
+
+    def _unit_to_send(self, frame: FrameLike) -> AccessUnit | None:
+        """A frame whose forerunners were not sent goes as a picture, until the next key frame."""
+        unit = getattr(frame, "unit", None) if self._packer.passes_video else None
+        if unit is None or unit.follows(self._last_unit):
+            return unit
+        may_start = unit.is_key if self._ledger.mode == "live" else unit.is_entry
+        return unit if may_start else None
 
     def _check_usable(self) -> None:
         if self._failure:

@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
+import os
 import ssl
 import time
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
 from followspot_client.errors import ConnectionFailedError
 from followspot_client.refusals import error_for_response
 from followspot_client.sources.address import public_name
-from followspot_protocol import ErrorCode, Mode
+from followspot_protocol import ErrorCode
 
 logger = logging.getLogger("followspot_client")
+
+STARTUP_PATIENCE_S = 180.0  # a new server compiles its kernels first
 
 _CONNECT_TIMEOUT_S = 5.0
 
@@ -26,6 +30,7 @@ def _trusted_certificates() -> ssl.SSLContext:
 
 class Endpoint:
     def __init__(self, url: str, api_key: str | None) -> None:
+        api_key = api_key or os.environ.get("FOLLOWSPOT_API_KEY")
         scheme, _, rest = (url if "://" in url else f"http://{url}").partition("://")
         if scheme.lower() not in ("http", "https", "ws", "wss"):
             raise ValueError("a server's address looks like http://127.0.0.1:8000")
@@ -35,11 +40,12 @@ class Endpoint:
         self.tls = _trusted_certificates() if secure else None
         self._rest = "s" * secure + "://" + rest.rstrip("/")
         self.name = public_name(f"http{self._rest}")
+        self.page_url = self.name + urlsplit(f"http{self._rest}").path + "/"
         self.headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
 
-    def stream_url(self, session_id: str, mode: Mode) -> str:
+    def socket_url(self, path: str) -> str:
         """From the caller's address, which also holds behind a proxy that adds a path."""
-        return f"ws{self._rest}/sessions/{session_id}/stream?mode={mode}"
+        return f"ws{self._rest}{path}"
 
     async def call(self, method: str, path: str, patience_s: float, **request: Any) -> bytes:
         """The answer's body. A server that is still starting is waited for."""

@@ -35,6 +35,7 @@ class Ledger:
 
     Attributes:
         guide: the newest result that a window may be cut by; None while whole frames are needed.
+        tracked_frame: the newest that has a result.
         buffered_bytes: the size of the answered frames that are kept for resending.
     """
 
@@ -42,6 +43,7 @@ class Ledger:
         self.mode = mode
         self.next_frame = next_frame
         self.guide: ResultReply | None = None
+        self.tracked_frame = -1
         self.buffered_bytes = 0
         self._max_buffered_bytes = buffer_bytes
         self._max_message_bytes = message_bytes
@@ -66,7 +68,8 @@ class Ledger:
         """Numbers the frame. `message` starts with room for the header."""
         frame = self.next_frame
         message[:HEADER_BYTES] = header._replace(frame=frame).pack()
-        resend = self.mode == "lossless" or frame == self._box_frame
+        # Later units of a video are decoded from this one, however stale it is.
+        resend = self.mode == "lossless" or frame == self._box_frame or header.encoding.is_video
         if self._add(_Entry(message, deliver, frame, resend)):
             self.next_frame += 1
 
@@ -93,8 +96,10 @@ class Ledger:
             if entry.frame is not None and entry.resend:
                 self._unstored.append(entry)
                 self.buffered_bytes += len(entry.message)
-            if isinstance(reply, ResultReply) and reply.frame >= self._box_frame:
-                self.guide = None if reply.faults else reply
+            if isinstance(reply, ResultReply):
+                self.tracked_frame = reply.frame
+                if reply.frame >= self._box_frame:
+                    self.guide = None if reply.faults else reply
             deliver(reply)
         self._trim()
         return deliver is not None

@@ -2,22 +2,17 @@
 
 import asyncio
 import logging
-import random
-import time
 from contextlib import suppress
 
-from websockets import ConnectionClosed, InvalidMessage, InvalidStatus
+from websockets import ConnectionClosed
 from websockets.asyncio.client import ClientConnection, connect
 
-from followspot_client import errors
 from followspot_client.endpoint import Endpoint
 from followspot_client.ledger import Ledger
-from followspot_client.refusals import error_for, error_for_response
-from followspot_protocol import CloseCode, ErrorCode, parse_reply
+from followspot_client.retries import SOCKET_FAULTS, Retries
+from followspot_protocol import parse_reply
 
 logger = logging.getLogger("followspot_client")
-
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
 
 
 class Link:
@@ -38,13 +33,13 @@ class Link:
     ) -> None:
         self.reconnects = self.bytes_sent = 0
         self._endpoint, self._session_id, self._ledger = endpoint, session_id, ledger
-        self._reply_timeout_s, self._reconnect_timeout_s = reply_timeout_s, reconnect_timeout_s
+        self._reply_timeout_s = reply_timeout_s
+        self._retries = Retries(endpoint.name, reconnect_timeout_s)
         self._has_work = asyncio.Event()
         self._socket: ClientConnection | None = None
         self._was_connected = False
         self._watchdog: asyncio.TimerHandle | None = None
         self._stalls = 0
-        self._failing_since: float | None = None
 
     def wake(self) -> None:
         """Call after adding to the ledger."""
@@ -61,12 +56,14 @@ class Link:
         while True:
             try:
                 await self._converse()
-            except (ConnectionClosed, InvalidStatus, InvalidMessage, OSError) as fault:
-                await self._recover_from(fault)
+            except SOCKET_FAULTS as fault:
+                await self._retries.pause_after(fault)
 
     async def _converse(self) -> None:
         async with connect(
-            self._endpoint.stream_url(self._session_id, self._ledger.mode),
+            self._endpoint.socket_url(
+                f"/sessions/{self._session_id}/stream?mode={self._ledger.mode}"
+            ),
             additional_headers=self._endpoint.headers,
             ssl=self._endpoint.tls,
             compression=None,
@@ -79,7 +76,8 @@ class Link:
             try:
                 while True:
                     if self._ledger.receive(parse_reply(await socket.recv(decode=False))):
-                        self._failing_since, self._stalls = None, 0
+                        self._retries.succeed()
+                        self._stalls = 0
                     self._watch()
             finally:
                 sender.cancel()
@@ -95,7 +93,7 @@ class Link:
             if not self._ledger.can_resend_all:
                 logger.warning("reconnected without some unsaved frames: later boxes may differ")
         if not self._ledger.unanswered:
-            self._failing_since = None
+            self._retries.succeed()
         self._socket, self._was_connected = socket, True
         self._watch()
 
@@ -121,34 +119,3 @@ class Link:
     def _stalled(self) -> None:
         self._stalls += 1
         self.restart()
-
-    async def _recover_from(self, fault: Exception) -> None:
-        if final := self._final_error(fault):
-            raise final from None
-        now = time.monotonic()
-        if self._failing_since is None:
-            self._failing_since = now
-            logger.warning("lost the connection to %s; reconnecting", self._endpoint.name)
-        failing_s = now - self._failing_since
-        if failing_s >= self._reconnect_timeout_s:
-            raise errors.ConnectionFailedError(
-                f"{self._endpoint.name} did not come back within {self._reconnect_timeout_s:g} s "
-                f"({str(fault) or 'no answer'})"
-            ) from None
-        pause_s = min(_FIRST_PAUSE_S + failing_s / 4, _LONGEST_PAUSE_S)
-        await asyncio.sleep(pause_s * random.uniform(0.5, 1))
-
-    def _final_error(self, fault: Exception) -> errors.FollowspotError | None:
-        """None if another attempt may succeed."""
-        if isinstance(fault, InvalidStatus):
-            response = fault.response
-            error = error_for_response(response.status_code, {}, bytes(response.body))
-            return None if isinstance(error, errors.BusyError) else error
-        code = fault.rcvd.code if isinstance(fault, ConnectionClosed) and fault.rcvd else None
-        if code == CloseCode.SESSION_ENDED:
-            return error_for(ErrorCode.SESSION_NOT_FOUND, "the session was deleted")
-        if code == CloseCode.TOO_LARGE:
-            return error_for(ErrorCode.TOO_LARGE, "a message was too large: send JPEG or PNG")
-        if code == CloseCode.TAKEN_OVER:
-            return errors.TakenOverError("a newer connection took the session over")
-        return None

@@ -8,6 +8,7 @@ import numpy as np
 
 from followspot_client.errors import BadFrameError
 from followspot_client.sources import SourceFrame
+from followspot_client.sources.units import AccessUnit
 from followspot_client.windows import cut_window
 from followspot_protocol import HEADER_BYTES, Encoding, FrameHeader, ResultReply
 
@@ -48,12 +49,17 @@ class Packer:
     encoding: FrameEncoding
     jpeg_quality: int
     windows: bool
+    server_takes_video: bool = True
 
     def __post_init__(self) -> None:
         if self.encoding not in get_args(FrameEncoding):
             raise ValueError(f"encoding must be one of {', '.join(get_args(FrameEncoding))}")
         if not 1 <= self.jpeg_quality <= 100:
             raise ValueError("jpeg_quality must be from 1 to 100")
+
+    @property
+    def passes_video(self) -> bool:
+        return self.server_takes_video and self.encoding == "auto" and not self.windows
 
     def is_ready(self, frame: SourceFrame) -> bool:
         """Whether the frame's own file can be sent."""
@@ -88,6 +94,10 @@ class Packer:
             options = cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality, cv2.IMWRITE_JPEG_OPTIMIZE, small
             return cv2.imencode(".jpg", pixels, tuple(map(int, options)))[1]
         return cv2.imencode(".png", pixels)[1]
+
+
+def pack_unit(unit: AccessUnit, timestamp_s: float | None) -> tuple[FrameHeader, bytearray]:
+    return FrameHeader(None, timestamp_s, unit.reel.encoding), _after_header(unit.data)
 
 
 def _after_header(payload: bytes | memoryview) -> bytearray:

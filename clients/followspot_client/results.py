@@ -66,7 +66,7 @@ class Result:
 
 def _error_in(reply: FrameReply) -> FollowspotError | None:
     if isinstance(reply, ErrorReply):
-        if reply.code in (ErrorCode.BAD_FRAME, ErrorCode.TOO_LARGE):
+        if reply.code in (ErrorCode.BAD_FRAME, ErrorCode.NEEDS_KEY_FRAME, ErrorCode.TOO_LARGE):
             return BadFrameError(reply.message)
         return error_for(reply.code, reply.message)
     if isinstance(reply, ResultReply) and reply.faults:

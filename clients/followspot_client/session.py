@@ -1,14 +1,13 @@
 """A tracking session for plain code: an `AsyncSession` on a thread of its own."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from followspot_client.async_session import AsyncSession
-from followspot_client.errors import FollowspotError
+from followspot_client.loop_thread import LoopThread
 from followspot_client.packing import FrameLike
 from followspot_client.results import Result
 from followspot_client.sources import read_ahead
@@ -22,9 +21,15 @@ def _blocking(
 ) -> Callable[Concatenate["Session", P], T]:
     @wraps(method)
     def call(session: "Session", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return session._wait(method(session._inner, *args, **kwargs))
+        return session._loop.wait(method(session._inner, *args, **kwargs))
 
     return call
+
+
+def _pass_on(outcome: Future[T], answer: asyncio.Future[T]) -> None:
+    if outcome.set_running_or_notify_cancel():
+        error = answer.exception()
+        outcome.set_exception(error) if error else outcome.set_result(answer.result())
 
 
 class Session:
@@ -32,23 +37,14 @@ class Session:
 
     def __init__(self, inner: AsyncSession) -> None:
         self._inner = inner
-        self._stopping = threading.Lock()
-        self._stopped = False
-        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-
-        async def serve() -> None:
-            stop = asyncio.Event()
-            started.set_result((asyncio.get_running_loop(), stop))
-            await stop.wait()
-
-        self._thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
-        self._thread.start()
-        self._loop, self._stop = started.result()
+        self._loop = LoopThread()
         try:
-            self.id = self._wait(inner.open()).id
+            self._loop.wait(inner.open())
         except BaseException:
             self.close()
             raise
+        self.id, self.link = inner.id, inner.link
+        self.watch_id, self.watch_link = inner.watch_id, inner.watch_link
 
     update = _blocking(AsyncSession.update)
     add = _blocking(AsyncSession.add)
@@ -61,18 +57,21 @@ class Session:
 
     def track(self, frames: Iterable[FrameLike]) -> Generator[Result, None, None]:
         """As `AsyncSession.track`. `frames` is read in another thread."""
-        depth = self._wait(self._inner.prepare_for(frames))
-        for answer in read_ahead(map(self.submit, frames), depth):
-            yield answer.result().checked()
+        pace = self._loop.wait(self._inner.prepare_for(frames))
+        for answer in read_ahead(map(self.submit, pace.frames), pace.depth):
+            if pace.gives(result := answer.result()):
+                yield result.checked()
 
     def submit(self, frame: FrameLike, timestamp_s: float | None = None) -> Future[Result]:
         """Sends one frame, once there is room in flight, and gives its result to come."""
 
         async def send() -> Future[Result]:
+            outcome: Future[Result] = Future()
             answer = await self._inner.submit(frame, timestamp_s)
-            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(answer, None), self._loop)
+            answer.add_done_callback(partial(_pass_on, outcome))
+            return outcome
 
-        return self._wait(send())
+        return self._loop.wait(send())
 
     @property
     def reconnects(self) -> int:
@@ -84,32 +83,18 @@ class Session:
 
     def close(self, *, keep: bool | None = None) -> None:
         """Also deletes the session, unless `keep` is set or it was resumed by its id."""
-        if self._stopped:
+        if self._loop.stopped:
             return
         try:
-            self._wait(self._inner.close(keep=keep))
+            self._loop.wait(self._inner.close(keep=keep))
         finally:
-            with self._stopping:
-                self._stopped = True
-                self._loop.call_soon_threadsafe(self._stop.set)
-            self._thread.join()
+            self._loop.stop()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        with self._stopping:
-            if self._stopped:
-                work.close()
-                raise FollowspotError("the session is closed")
-            outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
-        try:
-            return outcome.result()
-        finally:
-            outcome.cancel()  # after Ctrl-C
 
 
 def _opener(make: Callable[P, AsyncSession]) -> Callable[P, Session]:

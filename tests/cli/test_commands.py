@@ -95,20 +95,23 @@ def test_with_no_box_one_is_drawn_in_the_browser(video, opened_url):
         try:
             page = playwright.chromium.launch(executable_path=chromium).new_page()
             page.goto(opened_url())
-            expect(page.locator("#stage[tabindex]")).to_be_visible(timeout=60_000)
-            shown = page.locator("#frame").bounding_box()
+            expect(page.locator("#hint")).to_contain_text("Drag a box", timeout=60_000)
+            shown = page.get_by_role("application").bounding_box()
             scale, corner = shown["width"] / 320, np.array((shown["x"], shown["y"]))
-            for x, y, w, h in (BOX, (200, 20, 50, 50)):
+            for count, (x, y, w, h) in enumerate((BOX, (200, 20, 50, 50)), 1):
                 page.mouse.move(*(corner + scale * np.array((x, y))).tolist())
                 page.mouse.down()
                 page.mouse.move(*(corner + scale * np.array((x + w, y + h))).tolist())
                 page.mouse.up()
-            page.get_by_role("button", name="Undo").click()
+                expect(page.get_by_role("listitem")).to_have_count(count, timeout=60_000)
+            page.get_by_role("button", name="Remove target 1").click()
+            expect(page.get_by_role("listitem")).to_have_count(1, timeout=60_000)
             page.get_by_role("button", name="Start tracking").click()
-            expect(page.get_by_role("status")).to_contain_text("started", timeout=60_000)
+            expect(page.locator("#hint")).to_contain_text("terminal", timeout=60_000)
             assert process.wait() == 0
         finally:
             process.kill()
     lines = Path("boxes.jsonl").read_text().splitlines()
     assert len(lines) == 20
-    assert [target["box"] for target in json.loads(lines[0])["targets"]] == [list(BOX)]
+    [target] = json.loads(lines[0])["targets"]
+    assert target["box"] == pytest.approx(BOX, abs=0.5)

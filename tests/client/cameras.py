@@ -22,6 +22,12 @@ PICTURE = moving_target(1)[0][0]
 JPEG = encoded(PICTURE)
 
 
+def looping(video, *output):
+    """The command that plays a video for ever, at its own pace and without encoding it again."""
+    options = "-v quiet -nostdin -re -stream_loop -1 -i"
+    return [find_program("ffmpeg"), *options.split(), video, "-c", "copy", *output]
+
+
 class Camera:
     def __enter__(self):
         self.start()
@@ -97,13 +103,13 @@ class MjpegCamera(Camera):
 
 
 class RtspCamera(Camera):
-    """MediaMTX, fed in a loop by FFmpeg."""
+    """MediaMTX, fed in a loop by FFmpeg. The default video has B-frames."""
 
-    def __init__(self, folder):
-        self._programs = find_program("mediamtx"), find_program("ffmpeg")
+    def __init__(self, folder, video=None):
+        self._mediamtx = find_program("mediamtx")
         self._folder, self._port = folder, free_port()
         self.address = f"rtsp://admin:{PASSWORD}@127.0.0.1:{self._port}/camera"
-        write_video(folder / "loop.mp4", [PICTURE] * 6)
+        self._video = video or write_video(folder / "loop.mp4", [PICTURE] * 6)
         switched_off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
         (folder / "mediamtx.yml").write_text(
             f"{switched_off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
@@ -112,13 +118,11 @@ class RtspCamera(Camera):
         )
 
     def start(self):
-        mediamtx, ffmpeg = self._programs
         log = self._folder / "mediamtx.log"
         with log.open("w") as file:
-            self._running = [subprocess.Popen([mediamtx], cwd=self._folder, stdout=file)]
+            self._running = [subprocess.Popen([self._mediamtx], cwd=self._folder, stdout=file)]
         wait_until(self._is_listening)
-        publish = "-v quiet -nostdin -re -stream_loop -1 -i loop.mp4 -c copy -rtsp_transport tcp"
-        command = [ffmpeg, *publish.split(), "-f", "rtsp", self.address]
+        command = looping(self._video, "-rtsp_transport", "tcp", "-f", "rtsp", self.address)
         self._running.append(subprocess.Popen(command, cwd=self._folder))
         wait_until(lambda: "is publishing" in log.read_text())
 

@@ -13,11 +13,15 @@ BOX = (60, 80, 40, 48)
 BOX_TEXT = "60,80,40,48"
 
 
-def write_video(path, frames, codec="libx264", pixel_format="yuv420p", **container_options):
+def write_video(
+    path, frames, codec="libx264", pixel_format="yuv420p", encoder_options=None, **container_options
+):
     layout = "bgr24" if frames[0].ndim == 3 else "gray16le"
     with av.open(str(path), "w", options=container_options) as container:
         options = {"preset": "veryfast"} if codec == "libx264" else {}
-        stream = container.add_stream(codec, Fraction(30), options=options)
+        stream = container.add_stream(
+            codec, Fraction(30), options=options | (encoder_options or {})
+        )
         encoder = stream.codec_context
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.pix_fmt = pixel_format
@@ -25,6 +29,13 @@ def write_video(path, frames, codec="libx264", pixel_format="yuv420p", **contain
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
         container.mux(stream.encode(None))
     return path
+
+
+def write_camera_video(path, frames, codec="libx264", **options):
+    """As a camera encodes: no B-frames, and a key frame every `g` frames."""
+    steady = {"x265-params": "log-level=none"} if codec == "libx265" else {"sc_threshold": "0"}
+    options = {"preset": "veryfast", "tune": "zerolatency", "g": "8"} | steady | options
+    return write_video(path, frames, codec, encoder_options=options)
 
 
 def ffmpeg(*arguments):

@@ -9,8 +9,8 @@ from followspot_service import ServerSettings
 from tests.programs import DOCKER, find_program
 
 
-def resolved_services(**variables):
-    compose = [find_program("docker-compose"), "--env-file", "/dev/null"]
+def resolved_services(*options, **variables):
+    compose = [find_program("docker-compose"), "--env-file", "/dev/null", *options]
     output = subprocess.check_output(
         [*compose, "config", "--format", "json"], cwd=DOCKER.parent, env=variables
     )
@@ -56,6 +56,17 @@ def test_keys_and_a_weights_folder_reach_the_replicas(settings_of, tmp_path):
     assert settings.api_keys == ["old", "new"]
     assert (mount["source"], mount["target"]) == (str(tmp_path), str(settings.weights))
     assert mount["read_only"]
+
+
+def test_one_variable_and_a_profile_add_a_camera():
+    address = "rtsp://admin:secret@camera/1"
+    assert "camera" not in resolved_services(FOLLOWSPOT_CAMERA=address)
+    services = resolved_services("--profile", "camera", FOLLOWSPOT_CAMERA=address)
+    camera = services.pop("camera")
+    assert camera["restart"] == "unless-stopped" and camera["read_only"]
+    assert camera["environment"]["FOLLOWSPOT_CAMERA"] == address
+    assert "secret" not in str((camera["command"], services))
+    assert camera["networks"].keys() <= services["proxy"]["networks"].keys()
 
 
 def test_each_replica_has_a_memory_limit_to_take_its_budget_from():

@@ -38,6 +38,11 @@ def test_the_stream_address_is_the_proxys_and_no_log_holds_the_id(stack, client)
         assert state["id"] not in process.log.read_text()
 
 
+def test_the_proxy_answers_to_its_name_in_compose_and_to_no_other(client):
+    assert client.get("/trackers", headers={"Host": "proxy:8000"}).status_code == 200
+    assert client.get("/trackers", headers={"Host": "proxy.example:8000"}).status_code == 403
+
+
 def test_calls_go_round_a_dead_replica_and_with_none_the_refusal_is_ours(stack, client):
     first, second = stack.replicas
     first.stop(signal.SIGKILL)

@@ -9,9 +9,10 @@ from followspot_client.sources.ahead import read_ahead
 from followspot_client.sources.base import Display, Source, SourceFrame
 from followspot_client.sources.folder import ImageFolder, list_images
 from followspot_client.sources.mjpeg import MjpegCamera
-from followspot_client.sources.rtsp import RtspCamera
+from followspot_client.sources.network import SCHEMES, NetworkStream
 from followspot_client.sources.stack import STACK_SUFFIXES, ImageStack
-from followspot_client.sources.video import VideoFile
+from followspot_client.sources.video import Recording, StandardInput, VideoFile
+from followspot_client.sources.web import RemoteVideo, open_web_source
 from followspot_client.sources.webcam import Webcam
 
 __all__ = [
@@ -19,9 +20,12 @@ __all__ = [
     "ImageFolder",
     "ImageStack",
     "MjpegCamera",
-    "RtspCamera",
+    "NetworkStream",
+    "Recording",
+    "RemoteVideo",
     "Source",
     "SourceFrame",
+    "StandardInput",
     "VideoFile",
     "Webcam",
     "list_images",
@@ -31,15 +35,18 @@ __all__ = [
 
 
 def open_source(source: str | int | PathLike[str]) -> Source:
-    """A video, a folder or stack of images, a camera's number, or an RTSP or MJPEG address."""
+    """A video, a folder or stack of images, a camera's number, an address, or - for a pipe."""
     text = str(source)
     scheme, is_address, _ = text.lower().partition("://")
-    if is_address and scheme in ("rtsp", "rtsps"):
-        return RtspCamera(text)
+    if source == "-":
+        return StandardInput()
+    if is_address and scheme in SCHEMES:
+        return NetworkStream(text)
     if is_address and scheme in ("http", "https"):
-        return MjpegCamera(text)
+        return open_web_source(scheme + text[len(scheme) :])
     if is_address:
-        raise SourceError(f"cannot read {public_name(text)}: use an rtsp:// or http:// address")
+        known = ", ".join((*SCHEMES, "http or https"))
+        raise SourceError(f"cannot read {public_name(text)}: an address starts with {known}")
     path = Path(text)
     if isinstance(source, int) or (text.isdecimal() and not path.exists()):
         return Webcam(int(text))

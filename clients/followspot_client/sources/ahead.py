@@ -10,9 +10,9 @@ from collections.abc import (
     Callable,
     Generator,
     Iterable,
-    Iterator,
 )
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -81,21 +81,21 @@ async def read_ahead_async(
 
 
 async def _threaded(items: Iterable[T]) -> AsyncIterator[T]:
-    iterator = iter(items)
-    while (item := await asyncio.wrap_future(_next_in_thread(iterator))) is not _END:
+    advance: Callable[[], T] = partial(next, iter(items), _END)
+    while (item := await asyncio.wrap_future(in_daemon_thread(advance))) is not _END:
         yield item
 
 
-def _next_in_thread(iterator: Iterator[T]) -> Future[T]:
-    """A daemon thread: an executor's would keep the program from ending while a camera is away."""
+def in_daemon_thread(work: Callable[[], T], name: str | None = None) -> Future[T]:
+    """An executor's thread would keep the program from ending while a camera is away."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
-    def advance() -> None:
+    def run() -> None:
         try:
-            outcome.set_result(next(iterator, _END))
+            outcome.set_result(work())
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=advance, daemon=True).start()
+    threading.Thread(target=run, name=name, daemon=True).start()
     return outcome

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from followspot_client.errors import BadFrameError
 from followspot_client.images import decode_image
+
+if TYPE_CHECKING:
+    from followspot_client.sources.units import AccessUnit
 
 
 class Display(NamedTuple):
@@ -39,6 +42,7 @@ class SourceFrame:
         timestamp_s: when it was captured, or None where the source does not say.
         decode: makes the pixels. It is called at most once, and only if they are wanted.
         encoded: the image file that the source gave, which can be sent on as it is.
+        unit: its piece of an H.264 or H.265 video, which can be sent on after those before it.
     """
 
     index: int
@@ -46,6 +50,7 @@ class SourceFrame:
     decode: Callable[[], np.ndarray] = field(repr=False)
     encoded: bytes | None = field(default=None, repr=False)
     display: Display = field(default=_PLAIN, repr=False)
+    unit: "AccessUnit | None" = field(default=None, repr=False)
     _pixels: np.ndarray | None = field(default=None, init=False, repr=False)
 
     @classmethod
@@ -83,12 +88,14 @@ class Source(ABC):
         live: whether frames come at their own pace, so that late ones are better left out.
         fps: the nominal frame rate, where the source states one.
         frame_count: how many frames to expect, where that is known. It may be an estimate.
+        may_have_units: whether `unbroken_frames` can give more than `frames`.
     """
 
     name: str
     live: bool = False
     fps: float | None = None
     frame_count: int | None = None
+    may_have_units: bool = False
 
     def __iter__(self) -> Iterator[SourceFrame]:
         return self.frames()
@@ -96,3 +103,7 @@ class Source(ABC):
     @abstractmethod
     def frames(self) -> Iterator[SourceFrame]:
         """A new pass over the source."""
+
+    def unbroken_frames(self) -> Iterator[SourceFrame]:
+        """As `frames`, but a camera leaves out no unit that later ones are decoded from."""
+        return self.frames()

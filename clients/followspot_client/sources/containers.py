@@ -1,9 +1,11 @@
 """FFmpeg's containers, alike under each PyAV that we support."""
 
+import ssl
 from collections.abc import Iterator
 from typing import Any
 
 import av
+import certifi
 from av.container import InputContainer
 from av.format import Flags
 
@@ -15,8 +17,24 @@ _MAY_RESTART: Any = Flags.ts_discont.value  # as times do where MPEG-TS files we
 WITHOUT_DISPLAY_TIMES = ("avi", "asf")
 
 
-def open_container(address: str, **arguments: Any) -> InputContainer:
-    return av.open(address, "r", **_ANY_METADATA, **arguments)
+def open_container(address_or_file: Any, **arguments: Any) -> InputContainer:
+    return av.open(address_or_file, "r", **_ANY_METADATA, **arguments)
+
+
+def network_options(address: str) -> dict[str, str]:
+    """A web address gets its certificate checked, and can lead to no file on this machine."""
+    if not address.lower().startswith("http"):
+        return {}
+    options = {"protocol_whitelist": "http,https,httpproxy,tcp,tls,crypto"}
+    if address.lower().startswith("https"):
+        authorities = ssl.get_default_verify_paths().cafile or certifi.where()
+        options |= {"tls_verify": "1", "ca_file": authorities}
+    return options
+
+
+def reason_for(error: av.FFmpegError) -> str:
+    """An error's full text holds the address."""
+    return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
 def continuous_packets(container: InputContainer, *streams: Any) -> Iterator[av.Packet]:

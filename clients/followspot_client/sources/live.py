@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -16,6 +17,8 @@ logger = logging.getLogger("followspot_client")
 SILENCE_TIMEOUT_S = 10.0
 THREAD_NAME = "followspot-camera"
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
+_BEHIND_UNITS, _MAX_UNITS = 30, 1024
+"""A reader that is this far behind jumps to the next key frame; past the limit, to any."""
 
 
 class LiveSource(Source):
@@ -24,7 +27,13 @@ class LiveSource(Source):
     live = True
 
     def frames(self) -> Iterator[SourceFrame]:
-        drain = _Drain(self)
+        return self._drained(unbroken=False)
+
+    def unbroken_frames(self) -> Iterator[SourceFrame]:
+        return self._drained(unbroken=True)
+
+    def _drained(self, unbroken: bool) -> Iterator[SourceFrame]:
+        drain = _Drain(self, unbroken)
         drain.start()
         try:
             while True:
@@ -39,24 +48,24 @@ class LiveSource(Source):
 
 
 class _Drain(threading.Thread):
-    def __init__(self, source: LiveSource) -> None:
+    def __init__(self, source: LiveSource, unbroken: bool) -> None:
         super().__init__(name=THREAD_NAME, daemon=True)
         self.stopped = threading.Event()
-        self._source = source
+        self._source, self._unbroken = source, unbroken
         self._changed = threading.Condition()
-        self._newest: SourceFrame | Exception | None = None
+        self._waiting: deque[SourceFrame | Exception] = deque()
         self._count = 0
         self._last_timestamp_s = 0.0
         self._last_arrival: float | None = None
 
     def take(self) -> SourceFrame:
         with self._changed:
-            while self._newest is None:
+            while not self._waiting:
                 self._changed.wait(1.0)
-            newest, self._newest = self._newest, None
-        if isinstance(newest, Exception):
-            raise newest
-        return newest
+            item = self._waiting.popleft()
+        if isinstance(item, Exception):
+            raise item
+        return item
 
     def run(self) -> None:
         try:
@@ -99,8 +108,13 @@ class _Drain(threading.Thread):
                 self._count += 1
 
     def _offer(self, item: SourceFrame | Exception) -> None:
+        waiting, room = self._waiting, 0
+        if self._unbroken and isinstance(item, SourceFrame) and item.unit:
+            room = _BEHIND_UNITS if item.unit.is_key else _MAX_UNITS
         with self._changed:
-            # The first frame is never replaced: it is the one that a given box is on.
-            if isinstance(item, Exception) or getattr(self._newest, "index", None) != 0:
-                self._newest = item
+            if len(waiting) > room:
+                # The first frame is never replaced: it is the one that a given box is on.
+                while waiting and getattr(waiting[-1], "index", None) != 0:
+                    waiting.pop()
+            waiting.append(item)
             self._changed.notify()

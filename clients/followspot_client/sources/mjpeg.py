@@ -6,7 +6,7 @@ import math
 import re
 import ssl
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.client import HTTPException, parse_headers
 from typing import Any
 
@@ -33,6 +33,13 @@ class MjpegCamera(LiveSource):
         self._address = address
 
     def connect(self) -> Generator[SourceFrame, None, None]:
+        with self.respond() as response:
+            boundary = self._stated_boundary(response)
+            yield from _parts(io.BufferedReader(_Body(response)), boundary)
+
+    @contextmanager
+    def respond(self) -> Iterator[httpx.Response]:
+        """The camera's answer, after any login. Every fault becomes a `SourceError`."""
         try:
             with (
                 httpx.Client(
@@ -43,8 +50,7 @@ class MjpegCamera(LiveSource):
                 ) as client,
                 closing(self._request(client)) as response,
             ):
-                boundary = self._stated_boundary(response)
-                yield from _parts(io.BufferedReader(_Body(response)), boundary)
+                yield response
         except (httpx.NetworkError, httpx.TimeoutException) as error:
             raise SourceError(f"cannot read {self.name}: {error}") from None
         except (httpx.HTTPError, httpx.InvalidURL, HTTPException, ValueError):

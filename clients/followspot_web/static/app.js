@@ -2,6 +2,7 @@
 
 import { byId, element, saveFile, setText } from "./dom.js";
 import { showInsights } from "./insight.js";
+import { JoinedRun } from "./joined.js";
 import { logIn } from "./login.js";
 import { Meters } from "./meters.js";
 import { Run } from "./run.js";
@@ -16,6 +17,18 @@ const PANELS_EVERY_MS = 100;
 const INSIGHT_EVERY_MS = 700;
 const SOURCES = { scene: openScene, camera: openCamera, screen: openScreen };
 const CONNECTION = { open: "Connected", reconnecting: "Reconnecting…", closed: "Disconnected" };
+const ROLES = {
+  operator: "You can change this session's targets",
+  watcher: "Watching only",
+  first: "The first frame",
+};
+
+// A link names a session after the #, which reaches no server's log.
+const link = new URLSearchParams(location.hash.slice(1));
+const joinedId = encodeURIComponent(link.get("session") ?? link.get("watch") ?? "");
+const controlling = link.has("first") ? "first" : "operator";
+const role = !joinedId ? "own" : link.has("session") ? controlling : "watcher";
+const readOnly = role === "watcher";
 
 const meters = new Meters();
 const stages = new Stages(byId("stages"), {
@@ -36,14 +49,22 @@ let lastTrack = new Track(); // stays there to download until a new run has some
 
 // Sources
 
+const runHandlers = {
+  onShow: showFrame,
+  onTracked: (frame) => meters.add(performance.now() - frame.capturedMs, frame.trackMs),
+  onState: showConnection,
+  onEnd: showPanels,
+  onError: report,
+};
+
+async function joinSession() {
+  const next = new JoinedRun(runHandlers);
+  await next.start(server, joinedId);
+  run = next;
+}
+
 async function useSource(name, openSource) {
-  const next = new Run({
-    onShow: showFrame,
-    onTracked: (frame) => meters.add(performance.now() - frame.capturedMs, frame.trackMs),
-    onState: showConnection,
-    onEnd: showPanels,
-    onError: report,
-  });
+  const next = new Run(runHandlers);
   opening = next;
   await next.start(openSource, server, trackers);
   // Another source can be chosen while the browser asks for permission.
@@ -79,6 +100,7 @@ function chooseFile({ target: input }) {
 }
 
 function togglePlay() {
+  if (!run || byId("play").disabled || role === "first") return;
   if (run.ended) restart().catch(report);
   else run.paused = !run.paused;
   showPanels();
@@ -157,7 +179,7 @@ function toggleTracker(name) {
 
 function currentReadings() {
   const current = ({ target, tracker }) =>
-    run.follower.targets.includes(target) && trackers.includes(tracker);
+    run.follower.targets.includes(target) && (joinedId || trackers.includes(tracker));
   return run?.shown?.readings.filter(current) ?? [];
 }
 
@@ -175,21 +197,29 @@ function showPanels() {
   const { targets } = run.follower;
   if (!targets.includes(selected)) selected = targets[0];
   if (!run.track.empty) lastTrack = run.track;
-  targetList.setTargets(targets, { selected, correcting });
+  targetList.setTargets(targets, { selected, correcting, readOnly });
   targetList.setReadings(currentReadings());
   drawTimeline(byId("timeline"), run.track, trackers);
   meters.show();
   setText(byId("hint"), hint());
-  setText(byId("play"), run.ended ? "Restart" : run.paused ? "Play" : "Pause");
+  setText(byId("play"), run.ended && !joinedId ? "Restart" : run.paused ? "Play" : "Pause");
   setText(byId("add"), releaseHold && !correcting ? "Cancel" : "Add target");
   byId("download").disabled = lastTrack.empty;
+  byId("done").disabled = run.ended || targets.length === 0;
+  byId("play").disabled = byId("add").disabled = Boolean(joinedId) && run.ended;
 }
 
 function hint() {
+  if (joinedId && run.ended) {
+    return role === "first" ? "Go back to the terminal." : "The session has ended.";
+  }
+  if (joinedId && !run.shown) return "Waiting for the first picture…";
+  if (readOnly) return run.paused ? "The session goes on while the picture waits." : "";
   if (correcting) return `Draw the right box around ${correcting.label}.`;
   if (releaseHold) return "The picture waits while you draw.";
   if (run.ended) return "The source has ended.";
   if (run.follower.targets.length === 0) return "Drag a box around something to follow it.";
+  if (role === "first") return "Drag another box, or start tracking.";
   return run.paused ? "Press Play, or drag another box." : "Drag a box to follow something else.";
 }
 
@@ -232,18 +262,31 @@ function pressKey(event) {
   togglePlay();
 }
 
-async function start() {
-  const login = await logIn((error) => showConnection("reconnecting", error));
-  server = login.server;
-  for (const { name, description } of login.catalogue.trackers) {
+function setUpJoining(state) {
+  showTrackers([state.tracker]);
+  byId("share").href = `#watch=${state.watch_id}`;
+  byId("done").onclick = () => run.follower.endSession().catch(report);
+  restart = joinSession;
+}
+
+function setUpSources(catalogue) {
+  for (const { name, description } of catalogue.trackers) {
     const chip = { value: name, textContent: name, title: description };
     byId("trackers").append(element("button", { ...chip, onclick: () => toggleTracker(name) }));
   }
-  showTrackers([login.catalogue.default]);
+  showTrackers([catalogue.default]);
   for (const button of byId("sources").children) {
     button.onclick = () => chooseSource(button.dataset.source);
   }
   byId("file").onchange = chooseFile;
+  restart = () => useSource("scene", openScene);
+}
+
+async function start() {
+  const path = joinedId ? `sessions/${joinedId}/watch` : "trackers";
+  const login = await logIn(path, (error) => showConnection("reconnecting", error));
+  server = login.server;
+  (joinedId ? setUpJoining : setUpSources)(login.answer);
   byId("play").onclick = togglePlay;
   byId("add").onclick = toggleAdding;
   byId("download").onclick = () => saveFile("track.csv", lastTrack.csv(), "text/csv");
@@ -253,10 +296,17 @@ async function start() {
   addEventListener("pagehide", () => run?.close());
   addEventListener("pageshow", ({ persisted }) => persisted && restart().catch(report));
   setInterval(showPanels, PANELS_EVERY_MS);
-  showInsightsForever();
-  await useSource("scene", openScene);
+  if (!readOnly) showInsightsForever();
+  await restart();
 }
 
 document.querySelector("[data-source=screen]").hidden = !navigator.mediaDevices?.getDisplayMedia;
 byId("problem").querySelector("button").onclick = () => (byId("problem").hidden = true);
-start().catch(report);
+document.body.dataset.role = role;
+byId("role").textContent = ROLES[role] ?? "";
+stages.readOnly = readOnly;
+addEventListener("hashchange", () => location.reload());
+start().catch((error) => {
+  showConnection("closed");
+  report(error);
+});

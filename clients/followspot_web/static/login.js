@@ -6,14 +6,14 @@ import { Server } from "./protocol.js";
 const STORED_AS = "followspot-key";
 const RETRY_MS = 1000;
 
-/** Gives {server, catalogue}. `onWait(error)` hears why the server is not there yet. */
-export async function logIn(onWait) {
+/** Gives {server, answer}, from a GET of `path`. `onWait(error)` hears why that has to wait. */
+export async function logIn(path, onWait) {
   const server = new Server({ key: sessionStorage.getItem(STORED_AS) });
   for (;;) {
     try {
-      const catalogue = await server.trackers();
+      const answer = await server.call("GET", path);
       if (server.key) sessionStorage.setItem(STORED_AS, server.key);
-      return { server, catalogue };
+      return { server, answer };
     } catch (error) {
       if (error.code === "unauthorized") server.key = await askForKey(server.key);
       else if (!error.retryable) throw error;

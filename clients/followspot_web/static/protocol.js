@@ -5,7 +5,7 @@
 
 const HEADER_BYTES = 44;
 const MAGIC_AND_VERSION = [0x46, 0x53, 0x46, 0x52, 1];
-const [HAS_NUMBER, HAS_TIMESTAMP] = [1, 2];
+const [HAS_NUMBER, HAS_TIMESTAMP, IS_WINDOW] = [1, 2, 4];
 const TOO_LARGE = 1009;
 const FINAL_CLOSES = {
   4404: ["session_not_found", "the session was deleted"],
@@ -43,6 +43,15 @@ export class Server {
     return new Session(this, await this.call("POST", "sessions", fields), mode, onState);
   }
 
+  /**
+   * Follow a session by its id or its watch id. `onMessage(message)` hears its state, and each
+   * result and change. With `frames`, `onPicture(picture)` hears each picture before its result.
+   */
+  async watch(id, { frames = false, onMessage, onPicture = () => {}, onState = () => {} }) {
+    await this.call("GET", `sessions/${id}/watch`);
+    return new Watcher(this, id, { frames, onMessage, onPicture, onState });
+  }
+
   async call(method, path, fields) {
     const headers = new Headers(fields && { "Content-Type": "application/json" });
     if (this.key) headers.set("Authorization", `Bearer ${this.key}`);
@@ -75,23 +84,28 @@ export class Server {
 export class Session {
   #server;
   #mode;
-  #onState;
-  #socket;
+  #connection;
   #nextFrame;
   #commands = 0;
   #kept = []; // what a new connection would have to send
   #awaited = []; // what this connection has sent and not yet had answered
-  #retryMs = FIRST_RETRY_MS;
-  #timer;
-  #ended = null;
 
   constructor(server, state, mode, onState) {
     this.id = state.id;
+    this.watchId = state.watch_id;
     this.#server = server;
     this.#mode = mode;
-    this.#onState = onState;
     this.#nextFrame = state.next_frame;
-    this.#connect();
+    const path = `sessions/${this.id}`;
+    this.#connection = new Connection(server, `${path}/stream?mode=${mode}`, path, {
+      onMessage: (text) => this.#receive(JSON.parse(text)),
+      onDrop: (code) => this.#dropped(code),
+      onState: (state, error) => {
+        if (state === "open") for (const entry of this.#kept) this.#send(entry);
+        if (state === "closed") for (const { reject } of this.#kept.splice(0)) reject(error);
+        onState(state, error);
+      },
+    });
   }
 
   /**
@@ -112,46 +126,27 @@ export class Session {
 
   /** End the session. One that cannot be deleted now expires by itself. */
   async close() {
-    this.#end(new FollowspotError("closed", "the session was closed"));
+    this.#connection.end(new FollowspotError("closed", "the session was closed"));
     await this.#server.call("DELETE", `sessions/${this.id}`).catch(() => {});
   }
 
   #submit(entry) {
-    if (this.#ended) return Promise.reject(this.#ended);
+    if (this.#connection.ended) return Promise.reject(this.#connection.ended);
     return new Promise((resolve, reject) => {
       this.#kept.push(Object.assign(entry, { resolve, reject }));
-      if (this.#socket?.readyState === WebSocket.OPEN) this.#send(entry);
-      else if (!this.#socket) this.#skipLiveFrames();
+      if (this.#connection.isOpen) this.#send(entry);
+      else if (this.#connection.isAway) this.#skipLiveFrames();
     });
   }
 
   #send(entry) {
-    if (this.#awaited.push(entry) === 1) this.#watch(true);
-    this.#socket.send(entry.message);
-  }
-
-  #connect() {
-    this.#socket = this.#server.socket(`sessions/${this.id}/stream?mode=${this.#mode}`);
-    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
-    this.#socket.onclose = ({ code }) => this.#dropped(code);
-    this.#socket.onopen = () => {
-      this.#watch(false);
-      for (const entry of this.#kept) this.#send(entry);
-      this.#onState("open");
-    };
-    this.#watch(true);
-  }
-
-  /** A dead network can leave a socket looking open for minutes. */
-  #watch(replyDue) {
-    clearTimeout(this.#timer);
-    if (replyDue) this.#timer = setTimeout(() => this.#dropped(), SILENCE_MS);
+    if (this.#awaited.push(entry) === 1) this.#connection.expect(true);
+    this.#connection.send(entry.message);
   }
 
   #receive(reply) {
     const entry = this.#awaited.shift();
-    this.#retryMs = FIRST_RETRY_MS;
-    this.#watch(this.#awaited.length > 0);
+    this.#connection.expect(this.#awaited.length > 0);
     entry.answered = true;
     if (reply.type === "error") entry.reject(new FollowspotError(reply.code, reply.message));
     else entry.resolve(reply);
@@ -174,16 +169,119 @@ export class Session {
   }
 
   #dropped(code) {
-    if (code in FINAL_CLOSES) return this.#end(new FollowspotError(...FINAL_CLOSES[code]));
     if (code === TOO_LARGE && this.#awaited.length) {
       const largest = this.#awaited.reduce((a, b) => (b.bytes > a.bytes ? b : a));
       largest.reject(new FollowspotError("too_large", "the message is past the server's limit"));
       this.#kept = this.#kept.filter((entry) => entry !== largest);
     }
-    this.#hangUp();
+    this.#awaited = [];
     this.#skipLiveFrames();
+  }
+}
+
+/** A read-only socket that reconnects by itself, and tells no frame's result twice. */
+export class Watcher {
+  #connection;
+  #onMessage;
+  #lastFrame = null;
+  #toldBefore = null; // the last frame of the connection before, until this one has passed it
+
+  constructor(server, id, { frames, onMessage, onPicture, onState }) {
+    const path = `sessions/${id}/watch`;
+    this.#onMessage = onMessage;
+    this.#connection = new Connection(server, `${path}?frames=${frames}`, path, {
+      onMessage: (data) =>
+        typeof data === "string" ? this.#receive(JSON.parse(data)) : onPicture(readFrame(data)),
+      onDrop: () => (this.#toldBefore = this.#lastFrame),
+      onState,
+    });
+  }
+
+  /** Stop watching. The session goes on. */
+  close() {
+    this.#connection.end(new FollowspotError("closed", "the watcher was closed"));
+  }
+
+  #receive(message) {
+    if (message.type === "state") {
+      const newest = message.next_frame - 1;
+      if (this.#toldBefore !== null) this.#receive({ type: "skipped", frame: newest });
+      this.#lastFrame ??= newest;
+    } else if ("frame" in message) {
+      if (this.#toldBefore !== null && message.frame <= this.#toldBefore) return;
+      [this.#lastFrame, this.#toldBefore] = [message.frame, null];
+    }
+    this.#onMessage(message);
+  }
+}
+
+/** One socket after another, for as long as a call to `statePath` finds the session. */
+class Connection {
+  ended = null;
+  #server;
+  #path;
+  #statePath;
+  #handlers;
+  #socket;
+  #retryMs = FIRST_RETRY_MS;
+  #timer;
+
+  /** `handlers`: `onMessage(data)`, `onDrop(code)` and `onState(state, error)`. */
+  constructor(server, path, statePath, handlers) {
+    this.#server = server;
+    this.#path = path;
+    this.#statePath = statePath;
+    this.#handlers = handlers;
+    this.#connect();
+  }
+
+  get isOpen() {
+    return this.#socket?.readyState === WebSocket.OPEN;
+  }
+
+  /** Between two attempts. */
+  get isAway() {
+    return !this.#socket;
+  }
+
+  send(message) {
+    this.#socket.send(message);
+  }
+
+  /** A dead network can leave a socket looking open for minutes. */
+  expect(messageDue) {
+    clearTimeout(this.#timer);
+    if (messageDue) this.#timer = setTimeout(() => this.#dropped(), SILENCE_MS);
+  }
+
+  end(error) {
+    if (this.ended) return;
+    this.ended = error;
+    this.#hangUp();
+    this.#handlers.onState("closed", error);
+  }
+
+  #connect() {
+    this.#socket = this.#server.socket(this.#path);
+    this.#socket.binaryType = "arraybuffer";
+    this.#socket.onmessage = ({ data }) => {
+      this.#retryMs = FIRST_RETRY_MS;
+      this.#handlers.onMessage(data);
+    };
+    this.#socket.onclose = ({ code }) => this.#dropped(code);
+    this.#socket.onopen = () => {
+      this.expect(false);
+      this.#handlers.onState("open");
+    };
+    this.expect(true);
+  }
+
+  #dropped(code) {
+    if (code in FINAL_CLOSES) return this.end(new FollowspotError(...FINAL_CLOSES[code]));
+    this.#hangUp();
+    this.#handlers.onDrop(code);
     this.#retryLater();
-    this.#onState("reconnecting");
+    this.#handlers.onState("reconnecting");
   }
 
   #retryLater() {
@@ -193,31 +291,37 @@ export class Session {
 
   /** A browser hides why a handshake failed, so ask over HTTP whether the session is there. */
   async #retry() {
-    const failure = await this.#server.call("GET", `sessions/${this.id}`).then(
+    const failure = await this.#server.call("GET", this.#statePath).then(
       () => null,
       (error) => error,
     );
-    if (this.#ended) return;
+    if (this.ended) return;
     if (!failure) this.#connect();
     else if (failure.retryable) this.#retryLater();
-    else this.#end(failure);
+    else this.end(failure);
   }
 
   #hangUp() {
-    this.#watch(false);
-    this.#awaited = [];
+    this.expect(false);
     if (!this.#socket) return;
     Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
     this.#socket = null;
   }
+}
 
-  #end(error) {
-    if (this.#ended) return;
-    this.#ended = error;
-    this.#hangUp();
-    for (const { reject } of this.#kept.splice(0)) reject(error);
-    this.#onState("closed", error);
-  }
+/** A watcher's binary message. `encoding` is the header's payload number. */
+function readFrame(buffer) {
+  const fields = new DataView(buffer);
+  const flags = fields.getUint16(6, true);
+  const pairAt = (offset) => [fields.getUint16(offset, true), fields.getUint16(offset + 2, true)];
+  return {
+    frame: Number(fields.getBigUint64(8, true)),
+    timestampS: flags & HAS_TIMESTAMP ? fields.getFloat64(16, true) : undefined,
+    encoding: fields.getUint8(5),
+    sizeWh: pairAt(24),
+    window: flags & IS_WINDOW ? { originXy: pairAt(28), scale: fields.getFloat64(36, true) } : null,
+    payload: new Uint8Array(buffer, HEADER_BYTES),
+  };
 }
 
 /** The header that gives an image file its frame number and, optionally, its capture time. */

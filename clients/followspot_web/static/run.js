@@ -1,21 +1,16 @@
-// One source being tracked: its frames, its targets, its record, and which frame is on show.
+// One source being tracked: its frames and its targets.
 
 import { Follower } from "./follower.js";
 import { Pump } from "./pump.js";
-import { Track } from "./track.js";
+import { Screen } from "./screen.js";
 
-export class Run {
-  track = new Track();
+export class Run extends Screen {
   follower;
-  /** The frame on show. While a box is being drawn, it stays and the newest moves on. */
-  shown = null;
   ended = false;
   firstFrame;
   #announceFirst;
   #handlers;
   #pump;
-  #newest = null;
-  #holds = 0;
   #paused = true;
   #connected = false;
   #closed = false;
@@ -23,6 +18,7 @@ export class Run {
 
   /** `handlers`: `onShow()`, `onTracked(frame)`, `onState(state, error)`, `onEnd()`, `onError(error)`. */
   constructor(handlers) {
+    super(() => this.#closed || handlers.onShow());
     this.#handlers = handlers;
     this.firstFrame = new Promise((resolve) => (this.#announceFirst = resolve));
     this.#pump = new Pump({
@@ -36,7 +32,7 @@ export class Run {
     this.#started = this.#pump.open(openSource).then(() => {
       this.follower = new Follower(server, this.#pump.recorded ? "lossless" : "live", trackers, {
         onState: (state, error) => this.#stateChanged(state, error),
-        onPlaced: (number, reading) => this.#placed(number, reading),
+        onPlaced: (number, reading) => this.place(number, reading),
         onError: (error) => this.#fail(error),
       });
     });
@@ -52,14 +48,13 @@ export class Run {
     this.#regulate();
   }
 
-  /** Keep the picture still until the returned function is called. */
+  /** A recorded source waits too. */
   hold() {
-    this.#holds++;
+    const release = super.hold();
     this.#regulate();
     return () => {
-      this.#holds--;
+      release();
       this.#regulate();
-      this.#show();
     };
   }
 
@@ -70,7 +65,7 @@ export class Run {
   }
 
   #regulate() {
-    const held = this.#holds > 0 && this.#pump.recorded;
+    const held = this.held && this.#pump.recorded;
     this.#pump.setPlaying(!(this.#paused || held || this.ended || this.#closed));
   }
 
@@ -81,29 +76,9 @@ export class Run {
     // While the server is away, a camera's picture goes on without boxes.
     else if (!this.#connected && !this.#pump.recorded) frame.readings = [];
     else return frame.bitmap.close();
-    if (this.#newest !== this.shown) this.#newest.bitmap.close();
-    this.#newest = frame;
     this.#announceFirst(frame);
     this.track.add(frame);
-    this.#show();
-  }
-
-  #show() {
-    if ((this.#holds > 0 && this.shown) || this.#closed || !this.#newest) return;
-    if (this.shown !== this.#newest) this.shown?.bitmap.close();
-    this.shown = this.#newest;
-    this.#handlers.onShow();
-  }
-
-  /** A paused source brings no further frame, so the new box goes onto the newest. */
-  #placed(number, reading) {
-    const frame = this.#newest;
-    if (frame?.number !== number) return;
-    const differs = ({ target, tracker }) =>
-      target !== reading.target || tracker !== reading.tracker;
-    frame.readings = [...frame.readings.filter(differs), reading];
-    this.track.add(frame);
-    this.#show();
+    this.present(frame);
   }
 
   #stateChanged(state, error) {

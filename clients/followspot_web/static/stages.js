@@ -10,6 +10,7 @@ export class Stages {
   #panes = new Map();
   #sizeWh = null;
   #marks = [];
+  readOnly = false;
 
   /** `handlers` are a BoxDrawer's: `onStart`, `onBox` and `onCancel`. */
   constructor(container, handlers) {
@@ -50,29 +51,28 @@ export class Stages {
   mark(marks) {
     this.#marks = marks;
     for (const [name, { overlay }] of this.#panes) {
-      drawMarks(
-        overlay,
-        this.#sizeWh?.[0],
-        marks.filter(({ tracker }) => tracker === name),
-      );
+      const own = marks.filter(({ tracker }) => this.#panes.size === 1 || tracker === name);
+      drawMarks(overlay, this.#sizeWh?.[0], own);
     }
   }
 
   beginBox(box) {
     const [first] = this.#panes.values();
-    first?.drawer.begin(box);
+    first?.drawer?.begin(box);
   }
 
   cancelBox() {
-    for (const { drawer } of this.#panes.values()) drawer.cancel();
+    for (const { drawer } of this.#panes.values()) drawer?.cancel();
   }
 
   #newPane(name) {
     const figure = fromTemplate("stage-template");
     const surface = figure.querySelector(".stage");
     const [picture, overlay] = figure.querySelectorAll("canvas");
-    surface.ariaLabel = `Picture, tracked by ${name}. Drag a box, or press Enter to place one.`;
+    const advice = this.readOnly ? "" : " Drag a box, or press Enter to place one.";
+    surface.ariaLabel = `Picture, tracked by ${name}.${advice}`;
     figure.querySelector("figcaption").textContent = name;
-    return { figure, picture, overlay, drawer: new BoxDrawer(surface, this.#handlers) };
+    const drawer = this.readOnly ? null : new BoxDrawer(surface, this.#handlers);
+    return { figure, picture, overlay, drawer };
   }
 }

@@ -15,7 +15,7 @@ export class TargetList {
   }
 
   /** Rows are kept between calls, so that focus and half-typed labels survive. */
-  setTargets(targets, { selected, correcting }) {
+  setTargets(targets, { selected, correcting, readOnly }) {
     for (const [target, row] of this.#rows) {
       if (targets.includes(target)) continue;
       this.#rows.delete(target);
@@ -25,6 +25,8 @@ export class TargetList {
       const row = this.#rows.get(target) ?? this.#addRow(target);
       row.querySelector(".swatch").ariaPressed = target === selected;
       row.querySelector(".correct").ariaPressed = target === correcting;
+      const label = Object.assign(row.querySelector(".label"), { readOnly });
+      if (label !== document.activeElement) label.value = target.label;
     }
   }
 
@@ -49,7 +51,7 @@ export class TargetList {
     Object.assign(swatch, { ariaLabel: `Inspect ${name}`, onclick: () => onSelect(target) });
     Object.assign(correct, { ariaLabel: `Correct ${name}`, onclick: (e) => onCorrect(target, e) });
     Object.assign(remove, { ariaLabel: `Remove ${name}`, onclick: () => onRemove(target) });
-    Object.assign(label, { ariaLabel: `Label of ${name}`, value: target.label });
+    label.ariaLabel = `Label of ${name}`;
     label.onchange = () => onLabel(target, label.value);
     this.#rows.set(target, row);
     this.#list.append(row);

@@ -13,7 +13,7 @@ from followspot_client import AsyncSession, open_source
 
 async def watch(camera: str, box: list[float], url: str, seconds: float) -> None:
     source, status = open_source(camera), None
-    async with AsyncSession(url, box, mode="live", windows=True) as session:
+    async with AsyncSession(url, box, mode="live") as session:
         async for result in session.track(source):
             elapsed_s = result.source.timestamp_s or 0.0
             if result.box and result.status != status:

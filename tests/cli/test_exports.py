@@ -44,6 +44,23 @@ def test_otb_has_one_row_for_each_frame():
     assert lefts == [*["NaN"] * 4, "4.0", "5.0", "NaN", "7.0"]
 
 
+def test_targets_may_come_and_go():
+    def export(name):
+        file, section = io.StringIO(), Section(Blank(), 0, 3)
+        writer = EXPORTS[name](file, section)
+        for frame, ids in zip(section, [[], [4], [4, 5], [5]], strict=True):
+            fields = {"score": 1, "status": "tracking", "label": "late"}
+            writer.write(Tracked(frame, [TargetResult(id=n, box=(n,) * 4, **fields) for n in ids]))
+        writer.close()
+        return file.getvalue()
+
+    assert {len(row) for row in csv.reader(export("csv").splitlines())} == {8}
+    assert [row[:3] for row in export("otb").split()] == ["NaN", "4.0", "4.0", "NaN"]
+    tracks = ElementTree.fromstring(export("cvat")).findall("track")
+    shown = [[box.get("frame") + box.get("outside") for box in track] for track in tracks]
+    assert shown == [["10", "20", "31"], ["20", "30", "41"]]
+
+
 def test_cvat_has_corners_flags_and_an_end():
     boxes = ElementTree.fromstring(exported("cvat")).findall("track/box")
     flags = [box.get("frame") + box.get("occluded") + box.get("outside") for box in boxes]

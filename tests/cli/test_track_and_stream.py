@@ -20,6 +20,7 @@ from tests.client.media import (
     library_boxes,
     overlap,
     read_with_opencv,
+    write_camera_video,
     write_folder,
     write_video,
     zero_packets,
@@ -199,8 +200,9 @@ def test_a_camera_may_restart_and_ctrl_c_leaves_whole_files(command, kind, tmp_p
         return len(rows_of("boxes.csv")) if Path("boxes.csv").exists() else 0
 
     outputs = "--out", "boxes.csv", "--out", "cvat.xml", "--render", "out.mp4"
+    video = write_camera_video(tmp_path / "camera.mp4", FRAMES[:1] * 8)
     with (
-        MjpegCamera() if kind == "mjpeg" else RtspCamera(tmp_path) as camera,
+        MjpegCamera() if kind == "mjpeg" else RtspCamera(tmp_path, video) as camera,
         subprocess.Popen(
             [*FOLLOWSPOT, *command, camera.address, "--box", BOX_TEXT, *outputs],
             stderr=subprocess.PIPE,

@@ -41,7 +41,7 @@ class MjpegCamera(Camera):
     """Its clock runs at 1 s a frame, and restarts with each connection."""
 
     def __init__(self, with_lengths=True, digest=None, parameter="; boundary=--frame"):
-        self.port, self.sent = free_port(), 0
+        self.port, self.sent, self.streams = free_port(), 0, 0
         self.address = f"http://admin:{PASSWORD}@127.0.0.1:{self.port}/video"
         self._with_lengths, self._digest, self._parameter = with_lengths, digest, parameter
 
@@ -93,6 +93,7 @@ class MjpegCamera(Camera):
         kind = f"multipart/x-mixed-replace{self._parameter}" if is_stream else "text/html"
         request.send_header("Content-Type", kind)
         request.end_headers()
+        self.streams += is_stream
         length = f"Content-Length: {len(JPEG)}\r\n" * self._with_lengths
         for second in count(1000):
             if not is_stream or stopped.wait(0.02):

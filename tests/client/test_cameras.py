@@ -21,6 +21,14 @@ def test_mjpeg_frames_keep_their_bytes_and_the_cameras_clock(with_lengths):
     assert second.timestamp_s == pytest.approx(second.index)
 
 
+@pytest.mark.parametrize(("fresh_s", "streams"), [(600, 1), (-1, 2)])
+def test_the_connection_that_told_the_kind_is_read_while_fresh(monkeypatch, fresh_s, streams):
+    monkeypatch.setattr("followspot_client.sources.mjpeg._FRESH_S", fresh_s)
+    with MjpegCamera() as camera:
+        assert next(iter(open_source(camera.address))).encoded == JPEG
+        wait_until(lambda: camera.streams == streams)
+
+
 @pytest.mark.parametrize("with_lengths", [True, False])
 @pytest.mark.parametrize("parameter", ["", "; boundary=other", '; boundary="frame"'])
 def test_the_boundary_is_the_one_that_the_stream_uses(parameter, with_lengths):

@@ -5,8 +5,9 @@ import logging
 import math
 import re
 import ssl
+import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPException, parse_headers
 from typing import Any
 
@@ -18,6 +19,7 @@ from followspot_client.sources.base import SourceFrame
 from followspot_client.sources.live import SILENCE_TIMEOUT_S, THREAD_NAME, LiveSource
 
 _MAX_PART_BYTES = 64 * 2**20
+_FRESH_S = 2.0
 _ANY_BOUNDARY = re.compile(rb"--[ -~]{1,200}\r?\n")
 _AROUND_BOUNDARY = b"-\r\n "  # cameras disagree on the dashes
 
@@ -31,9 +33,18 @@ class MjpegCamera(LiveSource):
     def __init__(self, address: str) -> None:
         self.name = public_name(address)
         self._address = address
+        self._opened: tuple[httpx.Response | None, ExitStack, float] = None, ExitStack(), 0.0
+
+    def start_with(self, response: httpx.Response, connection: ExitStack) -> None:
+        """Some cameras serve only one connection, so one that is open already is not wasted."""
+        self._opened = response, connection, time.monotonic()
 
     def connect(self) -> Generator[SourceFrame, None, None]:
-        with self.respond() as response:
+        (response, connection, opened_at), self._opened = self._opened, (None, ExitStack(), 0.0)
+        with connection:
+            if response is None or time.monotonic() - opened_at > _FRESH_S:
+                connection.close()
+                response = connection.enter_context(self.respond())
             boundary = self._stated_boundary(response)
             yield from _parts(io.BufferedReader(_Body(response)), boundary)
 

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,21 +51,21 @@ def open_web_source(address: str) -> Source:
 
 def _source_at(address: str) -> Source:
     """An address that does not answer counts as a camera's, which fails only once it is read."""
-    camera, is_video = MjpegCamera(address), False
-    try:
-        with camera.respond() as response:
-            headers = response.headers
-            kind = headers.get("Content-Type", "").lower()
-            if not response.is_success or kind.startswith(_NOT_VIDEO) or "boundary=" in kind:
-                return camera
-            is_video, is_playlist = True, "mpegurl" in kind
-            if "Content-Length" not in headers and not is_playlist:
-                return NetworkStream(address)
-            if headers.get("Accept-Ranges") != "bytes" and not is_playlist:
-                return RemoteVideo(address, response)
-    except SourceError:
-        if is_video:
-            raise
-        return camera
+    camera = MjpegCamera(address)
+    with ExitStack() as connection:
+        try:
+            response = connection.enter_context(camera.respond())
+        except SourceError:
+            return camera
+        headers = response.headers
+        kind = headers.get("Content-Type", "").lower()
+        if not response.is_success or kind.startswith(_NOT_VIDEO) or "boundary=" in kind:
+            camera.start_with(response, connection.pop_all())
+            return camera
+        is_playlist = "mpegurl" in kind
+        if "Content-Length" not in headers and not is_playlist:
+            return NetworkStream(address)
+        if headers.get("Accept-Ranges") != "bytes" and not is_playlist:
+            return RemoteVideo(address, response)
     video = RemoteVideo(address)
     return NetworkStream(address) if is_playlist and not video.frame_count else video

@@ -92,7 +92,7 @@ def test_a_track_survives_a_miss_and_ends_when_the_detector_keeps_denying_it():
         results = tracks.update(frame, None if number % 5 else rows)
         statuses.append(results[1].status if 1 in results else "ended")
     assert statuses[:25] == ["tracking"] * 25
-    assert (statuses[25], statuses[-1]) == ("lost", "ended")
+    assert (statuses[25], statuses[35], statuses[-1]) == ("lost", "lost", "ended")
 
 
 def test_one_that_leaves_ends_without_the_detector_and_its_id_is_not_used_again():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from followspot import Box
-from followspot.multi import kalman, templates
+from followspot.multi import kalman, palette, templates
 from followspot.multi.templates import AREA, CELLS, FREE
 
 
@@ -27,6 +27,16 @@ def test_the_best_place_lies_between_cells_and_the_prior_decides_between_equals(
     peaks = [np.exp(-((columns - x) ** 2 + (rows - 7) ** 2) / 6) for x in (12.3, 3.3)]
     left, top, *_ = templates.best_place(np.maximum(*peaks).astype(np.float32), 16.0, (4.0, 4.0))
     assert (left, top) == pytest.approx((12.3, 7), abs=0.05)
+
+
+def test_a_palette_ignores_pose_but_not_which_colour_is_on_top():
+    red, blue = (90.0, 120, -40), (60.0, -50, 150)
+    mirrored = np.tile(np.float32([red] * 3 + [blue] * 13), (CELLS, 1)).T
+    layered = np.repeat(np.float32([red, blue]), AREA // 2, axis=0).T
+    for view, expected in ((mirrored, 1), (layered, 0)):
+        views = (np.ascontiguousarray(one) for one in (view, view[:, ::-1]))
+        palettes = [palette.histograms(one, np.ones(AREA, np.float32)) for one in views]
+        assert palette.agreement(*palettes) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_filter_is_the_textbooks():

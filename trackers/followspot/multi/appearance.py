@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from followspot.box import Box
-from followspot.multi import templates
+from followspot.multi import palette, templates
 from followspot.multi.templates import AREA, CELLS, FREE
 from followspot.picture import Picture
 from followspot.state import stored, within, zeros
@@ -23,6 +23,10 @@ _EVIDENCE_GAIN = 16.0
 _NEUTRAL = 0.6
 _RECENT_RATE, _MASK_RATE, _USUAL_RATE = 0.45, 0.2, 0.1
 _MEMORY_RATE, _UNCONFIRMED_MEMORY_RATE = 0.25, 0.05
+_PALETTE_RATE, _PALETTE_SHARPNESS = 0.1, 25.0**-2
+# Between these resemblances, a detection goes from teaching the memory next to nothing to all that
+# it can: one that is unlike the object probably shows what hides it.
+_STRANGE, _FAMILIAR, _LEAST_TRUST = 0.55, 0.9, 0.1
 _FIRST_LIKENESS = 0.7
 _STEADINESS_RATE = 0.15
 # How much colour and steadiness each say about which cells are the object's.
@@ -54,6 +58,12 @@ class Patch(NamedTuple):
     def view(self, box: Box) -> np.ndarray:
         return templates.cut(self.cells, *self.in_cells(box)[:2])
 
+    def colours(self) -> np.ndarray:
+        """The `palette` of the object amid a `MARGIN`."""
+        view = templates.cut(self.cells, *MARGIN)
+        mask = templates.segment(self.cells, view, *MARGIN, _PALETTE_SHARPNESS)
+        return palette.histograms(view, mask * view[FREE])
+
 
 class Sighting(NamedTuple):
     """Attributes:
@@ -76,6 +86,7 @@ class Appearance:
     """Attributes:
     recent: follows changes of pose and light, and may drift.
     memory: learns from detections, and hardly at all between them.
+    colours: its `palette`, learned slowly from detections.
     mask: for each cell, the chance that it is the object's.
     steadiness: how like the memory each cell stays, which the passing background does not.
     sharpness: the inverse square of the difference of colours at which likeness is a half.
@@ -85,6 +96,7 @@ class Appearance:
 
     recent: np.ndarray = zeros("recent", 3, AREA, low=-1e3, high=1e3)
     memory: np.ndarray = zeros("memory", 3, AREA, low=-1e3, high=1e3)
+    colours: np.ndarray = zeros("colours", *palette.SHAPE, low=0, high=2)
     mask: np.ndarray = zeros("mask", AREA, low=-1e-3, high=1)
     steadiness: np.ndarray = zeros("steadiness", AREA, low=-1, high=2)
     sharpness: float = within("sharpness", 0, 1, default=0.0)
@@ -141,7 +153,14 @@ class Appearance:
 
     def confirm(self, patch: Patch, box: Box, detections: int, afresh: bool) -> None:
         """Learn from a detection. `afresh` is for an object that was not where the track was."""
-        view, rate = patch.view(box), max(_MEMORY_RATE, 1 / max(detections, 1))
+        view, first_rate = patch.view(box), 1 / max(detections, 1) if self.known else 1.0
+        rate = max(_MEMORY_RATE, first_rate)
+        if self.known and detections > 2:
+            trust = (self.resemblance(patch) - _STRANGE) / (_FAMILIAR - _STRANGE)
+            rate *= min(max(trust, _LEAST_TRUST), 1)
+        self.colours += np.float32(max(_PALETTE_RATE, first_rate)) * (
+            patch.colours() - self.colours
+        )
         if not self.known:
             self.recent[:] = self.memory[:] = view[:FREE]
             self.steadiness[:] = _FIRST_LIKENESS
@@ -150,7 +169,7 @@ class Appearance:
             templates.blend(self.recent, view, 1.0)
         spread = float(np.sqrt(patch.cells[:FREE].var(axis=(1, 2)).sum()))
         self.sharpness = max(_TOLERANCE * spread, _LEAST_TOLERANCE_LEVELS) ** -2
-        self._learn_mask(patch, box, view, rate if self.known else 1.0)
+        self._learn_mask(patch, box, view, rate)
         self.known = True
 
     def shift(self, sides_xy: tuple[float, float]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from followspot.multi import kalman
+from followspot.multi import kalman, palette
 from followspot.multi.appearance import MARGIN, Patch
 from followspot.multi.detections import Detection
 from followspot.multi.track import COASTED, Track
@@ -13,10 +13,11 @@ from followspot.picture import Picture
 
 # Evidence is in log odds that a detection is a given track's object, and not a new one.
 _AT_THE_VERY_PLACE = 14.0
-_COASTING_COST = 1.5
+_COASTING_COST = 0.5
 _MISS_COST = 0.5
 # Looks speak for a match above this part of the object's usual likeness.
 _LOOKS_GAIN, _LOOKS_EVEN = 7.0, 0.6
+_COLOURS_GAIN, _COLOURS_EVEN = 15.0, 0.75
 # A long-lost track could be almost anywhere, so looks that fall short of these count heavily.
 _STRANGER_GAIN, _RETURN_LOOKS = 40.0, 0.72
 _LONG_ABSENCE_FRAMES = 25
@@ -72,8 +73,9 @@ def associate(
         plausible = allowed & (evidence > _WORTH_A_LOOK)
         for column in np.flatnonzero(plausible.any(axis=0)):
             patch = Patch.around(picture, detections[column].box, MARGIN)
+            colours = patch.colours()
             for row in np.flatnonzero(plausible[:, column]):
-                evidence[row, column] += _evidence_of_looks(tracks[row], patch, number)
+                evidence[row, column] += _evidence_of_looks(tracks[row], patch, colours, number)
     overlap = ious(np.array([track.box(number) for track in tracks]), boxes)
     shown = np.array([not track.lost for track in tracks])[:, None]
     evidence = np.maximum(evidence, 0.01 * overlap * (shown & (overlap >= match_iou))) * allowed
@@ -104,11 +106,14 @@ def _evidence_of_place(tracks: list[Track], boxes_xywh: np.ndarray, number: int)
     return evidence
 
 
-def _evidence_of_looks(track: Track, patch: Patch, number: int) -> float:
+def _evidence_of_looks(track: Track, patch: Patch, colours: np.ndarray, number: int) -> float:
     if not track.appearance.known:
         return 0.0
     resemblance = min(track.appearance.resemblance(patch), 1.1)
     evidence = _LOOKS_GAIN * (resemblance - _LOOKS_EVEN)
+    evidence += _COLOURS_GAIN * (
+        palette.agreement(track.appearance.colours, colours) - _COLOURS_EVEN
+    )
     if track.lost and number - track.detected_at > _LONG_ABSENCE_FRAMES:
         evidence -= _STRANGER_GAIN * max(_RETURN_LOOKS - resemblance, 0)
     return evidence

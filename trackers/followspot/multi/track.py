@@ -22,7 +22,7 @@ MAX_COUNT = 2**62
 # A track is lost after so many misses, and ends after so many denials, if they span enough frames
 # not to be a detector's flicker. One that was detected only once ends on misses alone.
 _LOSING_MISSES, _LOSING_FRAMES = 1.9, 3
-_ENDING_DENIALS, _ENDING_FRAMES = 2.9, 15
+_ENDING_DENIALS, _ENDING_FRAMES = 4.9, 15
 _LOSING_MISSES_OF_NEW, _ENDING_MISSES_OF_NEW = 0.5, 1.5
 _LOST_SPREAD_SIDES = 1.0
 _LEAVING_SHARE, _LEFT_SHARE = 0.5, 0.2

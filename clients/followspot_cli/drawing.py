@@ -32,6 +32,8 @@ class Overlay:
     def draw(self, canvas: np.ndarray, targets: list[TargetResult], white: float = 1.0) -> None:
         """`white` is the share of the full signal that the brightest colour takes."""
         line_px = max(2, round(min(canvas.shape[:2]) / 300))
+        for ended in self._trails.keys() - {target.id for target in targets}:
+            del self._trails[ended]
         for target in targets:
             colour = tuple(
                 round(white * level) for level in _COLOURS_BGR[target.id % len(_COLOURS_BGR)]

@@ -1,9 +1,9 @@
 """The two ways from frames to boxes: in this process, and through a server."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from followspot_cli.console import load_trackers
 from followspot_cli.job import Job, Target
@@ -12,6 +12,13 @@ from followspot_cli.remote import Remote
 from followspot_client import BadFrameError, SourceFrame
 from followspot_client.sources import read_ahead
 from followspot_protocol import TargetResult
+
+if TYPE_CHECKING:
+    from followspot import Frame, Result
+    from followspot_cli.detections import DetectionFile
+
+_Step = Callable[["Frame", int], Iterator[tuple[int, str | None, "Result"]]]
+"""From a frame and its number to each target's id, label and result."""
 
 
 class Tracked(NamedTuple):
@@ -34,26 +41,54 @@ def track_here(
     for target in targets:  # before a first run's long wait for the compiler
         followspot.check_box(target.box, target.box_format)
     name, settings = job.tracker or followspot.DEFAULT_TRACKER, parse_settings(job.settings)
-    load_trackers(name, weights=weights)
-    trackers = [
-        followspot.create(name, seed=job.seed, weights=weights, **settings) for _ in targets
-    ]
-    started = False
+    arguments = {"name": name, "seed": job.seed, "weights": weights, **settings}
+    found = job.detection_file
+    load_trackers(name, *[followspot.registry.MULTI] * bool(found), weights=weights)
+    step = _jointly(targets, arguments, found) if found else _one_by_one(targets, arguments)
     for source in frames if live else read_ahead(map(_decoded, frames)):
         try:
             frame = followspot.Frame(source.pixels, source.timestamp_s)
         except (BadFrameError, followspot.FrameError) as error:
             yield Tracked(source, [], error)
             continue
-        results = []
-        for number, (tracker, (box, box_format, label)) in enumerate(
-            zip(trackers, targets, strict=True)
-        ):
-            found = tracker.update(frame) if started else tracker.init(frame, box, box_format)
-            fields = {"box": found.box, "score": found.score, "status": found.status.value}
-            results.append(TargetResult(id=number, label=label, **fields))
-        started = True
+        results = [
+            TargetResult(id=key, label=label, box=one.box, score=one.score, status=one.status.value)
+            for key, label, one in step(frame, source.index)
+        ]
         yield Tracked(source, results)
+
+
+def _one_by_one(targets: list[Target], arguments: dict[str, Any]) -> _Step:
+    import followspot
+
+    trackers, started = [followspot.create(**arguments) for _ in targets], False
+
+    def step(frame: "Frame", _: int) -> Iterator[tuple[int, str | None, "Result"]]:
+        nonlocal started
+        for key, (tracker, (box, layout, label)) in enumerate(zip(trackers, targets, strict=True)):
+            yield key, label, tracker.update(frame) if started else tracker.init(frame, box, layout)
+        started = True
+
+    return step
+
+
+def _jointly(targets: list[Target], arguments: dict[str, Any], found: "DetectionFile") -> _Step:
+    from followspot import MultiTracker
+
+    tracks = MultiTracker(**arguments)
+    names: dict[int, str | None] = {}
+
+    def step(frame: "Frame", index: int) -> Iterator[tuple[int, str | None, "Result"]]:
+        tracks.update(frame)
+        for box, layout, label in targets if tracks.frames_seen == 1 else ():
+            names[tracks.mark(frame, box, layout)] = label
+        if (rows := found.on(index)) is not None:
+            tracks.match(frame, [row[:5] for row in rows], [row[5] for row in rows])
+        classes = tracks.labels
+        for key, result in tracks.results.items():
+            yield key, names.get(key) or classes[key], result
+
+    return step
 
 
 def _decoded(frame: SourceFrame) -> SourceFrame:
@@ -68,14 +103,15 @@ def track_remotely(
     mode, options = remote.mode or ("live" if live else "lossless"), remote.options
     # Where nothing else shifts the boxes, `stream` gives exactly those of `track`.
     exact = mode == "lossless" and not options.get("windows") and options.get("encoding") != "jpeg"
-    announced = False
+    announced, found = False, job.detection_file
+    detect = (lambda frame: found.on(frame.index)) if found else None
     with (
         remote.connect(job, targets, mode=mode, full_decode=exact, **options) as session,
-        closing(session.track(frames if live else read_ahead(frames))) as results,
+        closing(session.track(frames if live else read_ahead(frames), detect)) as results,
     ):
         for result in results:
             if not (announced or result.error):  # only now is there something to see
-                remote.announce(session, needs_boxes=not targets)
+                remote.announce(session, needs_boxes=not targets and not found)
                 announced = True
             if not result.skipped:
                 yield Tracked(result.source, result.targets, result.error)

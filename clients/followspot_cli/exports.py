@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 from collections.abc import Iterable
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import IO, TextIO
 from xml.sax.saxutils import escape, quoteattr
 
@@ -17,6 +17,8 @@ from followspot_cli.section import Section
 from followspot_protocol import TargetResult
 
 _DECIMALS = 4
+_SPOOL_BYTES = 2**18
+"""A shorter track takes no file, as a detector may begin more than a process can open."""
 
 
 def _rounded(numbers: Iterable[float]) -> list[float]:
@@ -24,8 +26,10 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
 
 
 class Export:
-    def __init__(self, file: TextIO, section: Section) -> None:
-        self._file, self._section = file, section
+    """`labelled` says that targets which begin later will have labels."""
+
+    def __init__(self, file: TextIO, section: Section, labelled: bool = False) -> None:
+        self._file, self._section, self._labelled = file, section, labelled
         self._last_frame: int | None = None
 
     def write(self, tracked: Tracked) -> None:
@@ -48,11 +52,9 @@ class Export:
 class CsvExport(Export):
     """A `label` column is added if any target has one on the first frame."""
 
-    _labelled = False
-
     def _rows(self, tracked: Tracked) -> Iterable[list[object]]:
         if self._last_frame is None:
-            self._labelled = any(target.label for target in tracked.targets)
+            self._labelled |= any(target.label for target in tracked.targets)
             yield ["frame", "target", *"xywh", "score", "status", *["label"] * self._labelled]
         for target in tracked.targets:
             numbers = _rounded((*target.box, target.score))
@@ -113,8 +115,8 @@ class JsonLinesExport(Export):
 class CvatExport(Export):
     """CVAT for video 1.1. It lists track after track, so their boxes wait in temporary files."""
 
-    def __init__(self, file: TextIO, section: Section) -> None:
-        super().__init__(file, section)
+    def __init__(self, file: TextIO, section: Section, labelled: bool = False) -> None:
+        super().__init__(file, section, labelled)
         self._boxes: dict[int, IO[str]] = {}
         self._latest: dict[int, tuple[int, TargetResult]] = {}
         self._size_wh = (0, 0)
@@ -124,7 +126,8 @@ class CvatExport(Export):
         self._size_wh = width, height
         for target in tracked.targets:
             if target.id not in self._boxes:
-                self._boxes[target.id] = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+                boxes = SpooledTemporaryFile(_SPOOL_BYTES, "w+", encoding="utf-8")  # noqa: SIM115
+                self._boxes[target.id] = boxes
             outside = target.status == "lost"
             self._boxes[target.id].write(self._box(tracked.source.index, target, outside))
             self._latest[target.id] = tracked.source.index, target

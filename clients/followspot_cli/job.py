@@ -3,14 +3,17 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
 from followspot_cli.console import CommandError
 from followspot_cli.options import Seed, TrackerName, TrackerSettings
+
+if TYPE_CHECKING:
+    from followspot_cli.detections import DetectionFile
 
 ExportFormat = Literal["csv", "jsonl", "mot", "otb", "cvat"]
 BoxValues = tuple[float, float, float, float]
@@ -46,6 +49,19 @@ class Job:
     label: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="A name for each box, in order.")
     ] = None
+    detections: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A detector's boxes in MOTChallenge's form, which begin, correct and end targets.",
+        ),
+    ] = None
+    detections_every: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="It ran on every Nth frame. By default the rows tell."
+        ),
+    ] = None
     start: Annotated[
         int, typer.Option(min=0, metavar="FRAME", help="The frame that the boxes are on, from 0.")
     ] = 0
@@ -73,12 +89,22 @@ class Job:
     def __post_init__(self) -> None:
         if self.end is not None and self.end < self.start:
             raise CommandError(f"--end {self.end} is before --start {self.start}: swap them")
+        if self.detections_every and not self.detections:
+            raise CommandError("--detections-every needs --detections FILE")
         if self.box and len(self.label or []) > len(self.box):
             raise CommandError("there are more labels than boxes: give one --label for each --box")
         for label in self.label or []:
             # XML cannot hold control characters, nor any file the bytes that were not text.
             if len(label) > 200 or any(c < " " or "\ud800" <= c <= "\udfff" for c in label):
                 raise CommandError("a --label is one line of text, of at most 200 characters")
+
+    @cached_property
+    def detection_file(self) -> "DetectionFile | None":
+        if self.detections is None:
+            return None
+        from followspot_cli.detections import read_detections
+
+        return read_detections(self.detections, self.detections_every)
 
     def targets(self) -> list[Target]:
         boxes, labels = map(_parse_box, self.box or []), iter(self.label or [])

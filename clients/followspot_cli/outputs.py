@@ -37,10 +37,11 @@ class Outputs:
         if job.render:
             check_video_path(job.render, source)
         for number, path in enumerate(self._files):
-            _check_path(path, source, self._files[:number])
+            _check_path(path, source, self._files[:number], job.detections)
+        self._has_classes = bool(job.detection_file and job.detection_file.has_classes)
         self._exports = [(path, job.format or _format_of(path)) for path in paths]
 
-    def check_target_count(self, count: int) -> None:
+    def check_target_count(self, count: float) -> None:
         if count > 1 and any(name == "otb" for _, name in self._exports):
             raise CommandError("OTB text holds one target: for several, name it .mot.txt or .csv")
 
@@ -64,7 +65,7 @@ class Outputs:
                 if path == _STDOUT
                 else keep(path.open("w", encoding="utf-8", newline=""))
             )
-            export = EXPORTS[name](file, self._section)
+            export = EXPORTS[name](file, self._section, self._has_classes)
             self._writers.append(keep(closing(export)))
         if self._video:
             self._writers.append(keep(closing(Rendering(self._video, self._section.source))))
@@ -88,9 +89,12 @@ def check_video_path(path: Path, source: Source) -> None:
         raise CommandError(f"--render writes H.264: end its name with .mp4, not {path}")
 
 
-def _check_path(path: Path, source: Source, other_outputs: list[Path]) -> None:
+def _check_path(
+    path: Path, source: Source, other_outputs: list[Path], other_input: Path | None = None
+) -> None:
     inputs = [source.path] if isinstance(source, VideoFile | ImageStack) else []
     inputs += source.paths if isinstance(source, ImageFolder) else []
+    inputs += [other_input] if other_input and other_input.exists() else []
     if path.exists() and any(path.samefile(other) for other in inputs):
         raise CommandError(f"{path} is the input, and would be lost: write to another file")
     if any(path.resolve() == other.resolve() for other in other_outputs):

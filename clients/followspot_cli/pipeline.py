@@ -1,5 +1,6 @@
 """Source, engine, outputs: what `track` and `stream` do once their options are read."""
 
+import math
 import signal
 import threading
 import time
@@ -26,12 +27,13 @@ def run_job(job: Job, engine: Engine, server: Callable[[], AbstractContextManage
     source = open_source(job.source)
     section = Section(source, job.start, job.end)
     outputs = Outputs(job, section)
-    outputs.check_target_count(len(targets))
+    outputs.check_target_count(math.inf if job.detections else len(targets))
+    needs_boxes = not targets and not job.detections
     with _stopping_like_ctrl_c(), ExitStack() as stack:
         frames: Iterable[SourceFrame] = section
-        if not targets and source.live:
+        if needs_boxes and source.live:
             engine = partial(track_remotely, remote=stack.enter_context(server()))
-        elif not targets:
+        elif needs_boxes:
             first = next(frames := iter(section))
             with server() as remote:
                 targets, frames = remote.mark_first_frame(job, first), chain([first], frames)

@@ -28,6 +28,12 @@ class Remote:
     options: dict[str, Any] = field(default_factory=dict)
 
     def connect(self, job: Job, targets: list[Target], **arguments: Any) -> Session:
+        params = parse_settings(job.settings)
+        if job.detections:
+            from followspot.multi.settings import MultiSettings
+
+            own = {key: params.pop(key) for key in MultiSettings.model_fields if key in params}
+            arguments |= {"joint": True, "joint_params": own}
         waiting = "Waiting for the server. A new one compiles its kernels first..."
         try:
             with explained_if_slow(waiting):
@@ -36,7 +42,7 @@ class Remote:
                     targets=[target._asdict() for target in targets],
                     tracker=job.tracker,
                     seed=job.seed,
-                    params=parse_settings(job.settings),
+                    params=params,
                     api_key=self.api_key,
                     **arguments,
                 )

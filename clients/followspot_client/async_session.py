@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import Any, Self, TypeVar, get_args
 from urllib.parse import quote
 from uuid import uuid4
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 import followspot_protocol as protocol
 from followspot_client.channel import Channel, Pace
+from followspot_client.detections import Detect, Rows, as_detections, detections_on
 from followspot_client.endpoint import STARTUP_PATIENCE_S, Endpoint
 from followspot_client.errors import FollowspotError, ServiceError
 from followspot_client.ledger import Ledger
@@ -42,6 +44,7 @@ class AsyncSession:
         box, box_format, label: target 0, on the first frame sent.
         targets: more targets, as dicts with `box` and optionally `label`, `tracker` and so on.
         tracker, seed, params: the tracker and its settings.
+        joint, joint_params: track the targets together, as detections do, and with what settings.
         resume: instead of a box, a running session's id or the bytes of its `export`.
         api_key: by default, the variable FOLLOWSPOT_API_KEY.
         mode: by default `live` when `track` is given a camera, and otherwise `lossless`.
@@ -71,6 +74,8 @@ class AsyncSession:
         tracker: str | None = None,
         seed: int = 0,
         params: dict[str, Any] | None = None,
+        joint: bool = False,
+        joint_params: dict[str, Any] | None = None,
         resume: str | bytes | None = None,
         api_key: str | None = None,
         mode: Mode | None = None,
@@ -99,6 +104,8 @@ class AsyncSession:
             seed=seed,
             params=params or {},
             full_decode=full_decode,
+            joint=joint,
+            joint_params=joint_params or {},
         )
         self._endpoint = Endpoint(url, api_key)
         self._packer = Packer(encoding, jpeg_quality, windows)
@@ -117,7 +124,8 @@ class AsyncSession:
                 "POST", "/sessions/import", patience_s, content=self._resume, headers=headers
             )
         else:
-            fields = self._creation.model_dump(mode="json", exclude_none=True)
+            # Without defaults, so that an earlier server refuses only what it cannot do.
+            fields = self._creation.model_dump(mode="json", exclude_defaults=True)
             body = await call("POST", "/sessions", patience_s, json=fields)
         try:
             state = SessionState.model_validate_json(body)
@@ -156,29 +164,62 @@ class AsyncSession:
         return self._open_channel.link.bytes_sent
 
     async def track(
-        self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike]
+        self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike], detect: Detect | None = None
     ) -> AsyncIterator[Result]:
         """One result for each frame, in order, with several frames in flight.
 
-        A bad frame gives a result with an `error`, and the stream goes on.
+        A bad frame gives a result with an `error`, and the stream goes on. `detect` is given each
+        frame in another thread, and answers with its detections, or None if it did not look.
         """
         pace = await self.prepare_for(frames)
-        async for answer in read_ahead_async(pace.frames, self.submit, pace.depth):
+        places = count()
+
+        async def submit(frame: FrameLike) -> asyncio.Future[Result]:
+            if detect is None:
+                return await self.submit(frame)
+            rows = await asyncio.to_thread(detections_on, frame, next(places), detect)
+            return await self.submit(frame, None, rows)
+
+        async for answer in read_ahead_async(pace.frames, submit, pace.depth):
             if pace.gives(result := await answer):
                 yield result.checked()
 
-    async def update(self, frame: FrameLike, timestamp_s: float | None = None) -> Result:
+    async def update(
+        self, frame: FrameLike, timestamp_s: float | None = None, detections: Rows | None = None
+    ) -> Result:
         """Sends one frame and waits for its result. Raises if it is refused."""
-        result = await (await self.submit(frame, timestamp_s))
+        result = await (await self.submit(frame, timestamp_s, detections))
         if result.error:
             raise result.error
         return result
 
     async def submit(
-        self, frame: FrameLike, timestamp_s: float | None = None
+        self, frame: FrameLike, timestamp_s: float | None = None, detections: Rows | None = None
     ) -> asyncio.Future[Result]:
-        """Sends one frame, once there is room in flight, and gives its result to come."""
-        return await self._open_channel.send_frame(frame, timestamp_s)
+        """Sends one frame, once there is room in flight, and gives its result to come.
+
+        That result has taken in `detections`, which are rows as for `match`.
+        """
+        command = None if detections is None else _matching(detections)
+        return await self._open_channel.send_frame(frame, timestamp_s, command)
+
+    async def match(
+        self,
+        detections: Rows,
+        *,
+        frame: Result | int | None = None,
+        image: FrameLike | None = None,
+        box_format: BoxFormat = "xywh",
+    ) -> protocol.MatchesReply:
+        """Begins, corrects and ends targets by what a detector found on a frame that was sent.
+
+        Args:
+            detections: rows of x, y, w and h, then optionally the confidence, and then the class.
+            frame: that frame's result or number; by default the latest.
+            image: its picture, for when the server may no longer hold it.
+        """
+        placement = await _placement(frame.frame if isinstance(frame, Result) else frame, image)
+        return await self._send(_matching(detections, box_format=box_format, **placement))
 
     async def prepare_for(self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike]) -> Pace:
         """Chooses the mode that suits a source, and how to read it."""
@@ -239,7 +280,9 @@ class AsyncSession:
         return await self._endpoint.call("GET", f"/sessions/{self.id}/export", patience_s=60.0)
 
     async def _command(self, kind: Any, **fields: Any) -> Any:
-        command = _validated(kind, request_id=uuid4().hex, **fields)
+        return await self._send(_validated(kind, request_id=uuid4().hex, **fields))
+
+    async def _send(self, command: protocol.Command) -> Any:
         reply = await self._open_channel.send_command(command)
         if isinstance(reply, protocol.ErrorReply):
             raise error_for(reply.code, reply.message)
@@ -258,6 +301,11 @@ def _validated(kind: type[RequestT], **fields: Any) -> RequestT:
     except ValidationError as error:
         refusal = refusal_of(error.errors())
         raise error_for(refusal.code, refusal.message) from None
+
+
+def _matching(rows: Rows, **fields: Any) -> protocol.MatchDetections:
+    fields |= {"detections": as_detections(rows), "request_id": uuid4().hex}
+    return _validated(protocol.MatchDetections, **fields)
 
 
 async def _placement(frame: Result | int | None, image: FrameLike | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from followspot_client.packing import FrameLike, Packer, as_source_frame, pack_u
 from followspot_client.results import Result
 from followspot_client.sources import Source
 from followspot_client.sources.units import AccessUnit
-from followspot_protocol import Command, Mode, Reply
+from followspot_protocol import Command, MatchDetections, Mode, Reply
 
 _LIVE_UNITS_IN_FLIGHT = 64
 """A camera's units must all go out, however many of them the server skips."""
@@ -67,8 +67,9 @@ class Channel:
             self.link.restart()
 
     async def send_frame(
-        self, frame: FrameLike, timestamp_s: float | None
+        self, frame: FrameLike, timestamp_s: float | None, detections: MatchDetections | None
     ) -> asyncio.Future[Result]:
+        """`detections` go right behind the frame, and the result waits for their reply too."""
         ledger = self._ledger
         async with self._in_turn:
             unit = self._unit_to_send(frame)
@@ -87,11 +88,17 @@ class Channel:
             else:
                 header, message = await asyncio.to_thread(self._packer.pack, *arguments)
 
-            def deliver(reply: Any) -> None:
-                self._settle(answer, Result.of(number, source, reply))
+            replies: list[Any] = []
+
+            def deliver(reply: Reply) -> None:
+                replies.append(reply)
+                if not detections or len(replies) == 2 or reply.type != "result":
+                    self._settle(answer, Result.of(number, source, *replies))
 
             answer = self._expect()
             ledger.add_frame(header, message, deliver)
+            if detections and not answer.done():  # as it is if the frame was too large to send
+                ledger.add_command(detections.model_copy(update={"frame": number}), deliver)
             self.link.wake()
         return answer
 

@@ -10,6 +10,7 @@ from followspot_protocol import (
     ErrorCode,
     ErrorReply,
     FrameReply,
+    MatchesReply,
     ResultReply,
     SkippedReply,
     Status,
@@ -27,6 +28,7 @@ class Result:
         targets: empty if the frame was skipped or refused.
         error: why the frame, or a box that waited for it, was refused.
         reply: the server's message, with its timings and the region that it needs next.
+        matches: the answer to detections that went with the frame; `targets` are then its.
     """
 
     frame: int
@@ -34,11 +36,29 @@ class Result:
     targets: list[TargetResult]
     error: FollowspotError | None
     reply: FrameReply = field(repr=False)
+    matches: MatchesReply | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, frame: int, source: SourceFrame, reply: FrameReply) -> Self:
+    def of(
+        cls,
+        frame: int,
+        source: SourceFrame,
+        reply: FrameReply,
+        to_detections: MatchesReply | ErrorReply | None = None,
+    ) -> Self:
+        error = _error_in(reply)
+        if isinstance(to_detections, MatchesReply):
+            return cls(frame, source, to_detections.targets, error, reply, to_detections)
+        # A live stream may lose a frame with its server, and goes on with the next detections.
+        if to_detections and to_detections.code is not ErrorCode.FRAME_UNAVAILABLE:
+            error = error_for(to_detections.code, to_detections.message)
         targets = reply.targets if isinstance(reply, ResultReply) else []
-        return cls(frame, source, targets, _error_in(reply), reply)
+        return cls(frame, source, targets, error, reply)
+
+    @property
+    def ended(self) -> list[int]:
+        """The targets that have ended on this frame, or by its detections."""
+        return [key for one in (self.reply, self.matches) for key in getattr(one, "ended", ())]
 
     @property
     def skipped(self) -> bool:

@@ -7,6 +7,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from followspot_client.async_session import AsyncSession
+from followspot_client.detections import Detect, Rows, detections_on
 from followspot_client.loop_thread import LoopThread
 from followspot_client.packing import FrameLike
 from followspot_client.results import Result
@@ -47,6 +48,7 @@ class Session:
         self.watch_id, self.watch_link = inner.watch_id, inner.watch_link
 
     update = _blocking(AsyncSession.update)
+    match = _blocking(AsyncSession.match)
     add = _blocking(AsyncSession.add)
     correct = _blocking(AsyncSession.correct)
     label = _blocking(AsyncSession.label)
@@ -55,19 +57,27 @@ class Session:
     state = _blocking(AsyncSession.state)
     export = _blocking(AsyncSession.export)
 
-    def track(self, frames: Iterable[FrameLike]) -> Generator[Result, None, None]:
+    def track(
+        self, frames: Iterable[FrameLike], detect: Detect | None = None
+    ) -> Generator[Result, None, None]:
         """As `AsyncSession.track`. `frames` is read in another thread."""
         pace = self._loop.wait(self._inner.prepare_for(frames))
-        for answer in read_ahead(map(self.submit, pace.frames), pace.depth):
+        answers = (
+            self.submit(frame, None, detections_on(frame, place, detect) if detect else None)
+            for place, frame in enumerate(pace.frames)
+        )
+        for answer in read_ahead(answers, pace.depth):
             if pace.gives(result := answer.result()):
                 yield result.checked()
 
-    def submit(self, frame: FrameLike, timestamp_s: float | None = None) -> Future[Result]:
+    def submit(
+        self, frame: FrameLike, timestamp_s: float | None = None, detections: Rows | None = None
+    ) -> Future[Result]:
         """Sends one frame, once there is room in flight, and gives its result to come."""
 
         async def send() -> Future[Result]:
             outcome: Future[Result] = Future()
-            answer = await self._inner.submit(frame, timestamp_s)
+            answer = await self._inner.submit(frame, timestamp_s, detections)
             answer.add_done_callback(partial(_pass_on, outcome))
             return outcome
 

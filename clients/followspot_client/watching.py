@@ -19,6 +19,7 @@ from followspot_protocol import (
     AckReply,
     CloseCode,
     Encoding,
+    MatchesReply,
     ResultReply,
     SessionState,
     SkippedReply,
@@ -39,19 +40,19 @@ class Update:
     """One message to a watcher.
 
     Attributes:
-        reply: a frame's result, a change's ack, the session's state, or that frames were skipped.
+        reply: a frame's result, the answer to a change, the state, or that frames were skipped.
         picture: of a result, if pictures were asked for and this one came.
         window: where that picture lies, if its sender streams windows.
     """
 
-    reply: ResultReply | AckReply | SessionState | SkippedReply
+    reply: ResultReply | AckReply | MatchesReply | SessionState | SkippedReply
     picture: SourceFrame | None = field(default=None, repr=False)
     window: Window | None = None
 
     @property
     def frame(self) -> int | None:
         """Of a result, or the last of those that were skipped."""
-        return getattr(self.reply, "frame", None)
+        return self.reply.frame if isinstance(self.reply, ResultReply | SkippedReply) else None
 
     @property
     def targets(self) -> list[TargetResult]:
@@ -132,7 +133,7 @@ class _Reader:
             if missed or self._last_frame is None:
                 self._last_frame, self._told_before = newest, None
             return [Update(SkippedReply(frame=newest))] * missed + [Update(reply)]
-        if isinstance(reply, AckReply):
+        if isinstance(reply, AckReply | MatchesReply):
             return [Update(reply)]
         assert isinstance(reply, ResultReply | SkippedReply)
         if self._told_before is not None and reply.frame <= self._told_before:

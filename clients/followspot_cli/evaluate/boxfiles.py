@@ -58,7 +58,7 @@ def parse_box(line: str) -> list[float]:
     if not line:
         raise ValueError("it is blank: write a box, or NaN,NaN,NaN,NaN for a frame without one")
     # A VOT mask starts with its bounding box.
-    values = _numbers(",".join(line[1:].split(",")[:4]) if re.match(r"m-?\d", line) else line)
+    values = parse_numbers(",".join(line[1:].split(",")[:4]) if re.match(r"m-?\d", line) else line)
     if values == [0] or (len(values) in (1, 4, 8) and any(map(math.isnan, values))):
         return _NO_BOX
     if values == [2]:
@@ -77,7 +77,7 @@ def bounding_box(polygon_xy: list[float]) -> list[float]:
     return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
 
 
-def _numbers(line: str) -> list[float]:
+def parse_numbers(line: str) -> list[float]:
     line = _QUOTED.sub(r"\1", line).rstrip(",;")
     if ";" in line:  # a spreadsheet's export where the comma is the decimal mark
         cells = line.replace(",", ".").split(";")

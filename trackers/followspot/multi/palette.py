@@ -1,4 +1,4 @@
-"""An object's colours from top to bottom, which outlast the changes of pose that blur a template."""
+"""An object's colours from top to bottom, which outlast changes of pose that blur a template."""
 
 import math
 

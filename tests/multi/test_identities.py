@@ -78,6 +78,15 @@ def test_a_false_detection_does_not_last(confidence, ever_shown):
     assert list(results) == [0, 1]
 
 
+def test_a_false_detection_within_a_large_object_does_not_last_either():
+    bus, tracks = Box(20, 20, 300, 200), MultiTracker()
+    frame = paste(BACKDROP, bus)
+    tracks.update(frame, [bus, (100, 80, 30, 60)], labels=["bus", "person"])
+    for number in range(1, 16):
+        results = tracks.update(frame, None if number % 5 else [bus], labels=["bus"])
+    assert list(results) == [0]
+
+
 def test_a_weak_detection_is_believed_the_second_time():
     tracks = MultiTracker()
     for number, expected in enumerate([[None], [0], [0]]):

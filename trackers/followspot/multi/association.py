@@ -21,7 +21,7 @@ _COLOURS_GAIN, _COLOURS_EVEN = 15.0, 0.75
 # A long-lost track could be almost anywhere, so looks that fall short of these count heavily.
 _STRANGER_GAIN, _RETURN_LOOKS = 40.0, 0.72
 _LONG_ABSENCE_FRAMES = 25
-_WORTH_A_LOOK = -3.0
+_WORTH_A_LOOK, _MOST_LOOKS_A_TRACK = -3.0, 16
 _DEGREES_OF_FREEDOM = 8.0
 _SIDE_NOISE = 0.08
 _DRIFT_SIDES_A_FRAME, _MOST_DRIFT_SIDES = 0.025, 0.2
@@ -70,7 +70,8 @@ def associate(
     evidence -= _MISS_COST * np.array([min(track.misses, 4) for track in tracks])[:, None]
     allowed = np.array([[track.may_be(one.label) for one in detections] for track in tracks])
     if picture:
-        plausible = allowed & (evidence > _WORTH_A_LOOK)
+        ranks = np.where(allowed, -evidence, np.inf).argsort(axis=1).argsort(axis=1)
+        plausible = allowed & (evidence > _WORTH_A_LOOK) & (ranks < _MOST_LOOKS_A_TRACK)
         for column in np.flatnonzero(plausible.any(axis=0)):
             patch = Patch.around(picture, detections[column].box, MARGIN)
             colours = patch.colours()

@@ -24,6 +24,8 @@ _AGREEING_IOU, _ASTRAY_IOU = 0.75, 0.35
 _JOLT_GAIN, _JOLT_FRAMES = 0.4, 3
 # A detector is expected to miss what is covered by this share, or what the pixels do not show.
 _HIDING_SHARE, _MISS_WHEN_HIDDEN, _MISS_WHEN_UNSEEN = 0.5, 0.05, 0.3
+# One that is seen this well is in front of whatever overlaps it.
+_UNCOVERED_SCORE, _MISS_WHEN_IN_FRONT = 0.9, 0.55
 
 
 class Correction:
@@ -139,6 +141,8 @@ class Correction:
                 box = track.box(number)
                 covered = overlaps(np.array([box]), detected_xywh).max(initial=0) / (box.w * box.h)
                 clear = max(1 - float(covered / _HIDING_SHARE) ** 2, _MISS_WHEN_HIDDEN)
+                if track.seen_at >= number and track.score > _UNCOVERED_SCORE:
+                    clear = max(clear, _MISS_WHEN_IN_FRONT)
                 track.misses += clear * (1 if track.seen_at >= number else _MISS_WHEN_UNSEEN)
                 track.denials += clear * self._is_in_plain_view(track, box)
 

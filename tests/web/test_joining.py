@@ -8,6 +8,7 @@ from followspot import Box
 from followspot_client import connect, open_source
 from tests.client.media import encoded, write_camera_video
 from tests.programs import wait_until
+from tests.service.wire import http
 
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 
@@ -82,3 +83,22 @@ def test_every_kind_of_picture_is_shown_or_explained(visit, server, clip, tmp_pa
         wait_until(lambda: shows(watcher, 0 * picture, 1) or shows(watcher, picture, 1))
     watcher.page.reload()
     expect(watcher.page.get_by_role("alert")).to_have_text("There is no such session")
+
+
+def test_targets_that_detections_begin_and_end_come_and_go(visit, server, clip):
+    picture = next(clip.frames())
+    with connect(server.url, targets=[]) as session:
+        watcher = visit(server.url, session.watch_link.removeprefix(server.url))
+        expect(watcher.connection).to_have_text("Connected")
+
+        def detect(*boxes):
+            session.update(picture, timestamp_s=session.state().next_frame / 4)
+            found = {"detections": [{"box": box} for box in boxes]}
+            return http.post(f"{server.url}/sessions/{session.id}/detections", json=found).json()
+
+        wait_until(lambda: detect(clip.box(0, 0))["targets"])
+        expect(watcher.targets).to_have_count(1)
+        wait_until(lambda: shows(watcher, picture, 1))
+        picture = picture[::-1, ::-1] // 2
+        wait_until(lambda: not detect()["targets"])
+        expect(watcher.targets).to_have_count(0)

@@ -1,6 +1,6 @@
 """protocol.js, imported as another page would."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 
 import cv2
 import pytest
@@ -71,3 +71,52 @@ def test_the_frame_header_is_the_protocols(blank_page, server):
         }"""
     )
     assert list(map(bytes, headers)) == [FrameHeader(0).pack(), FrameHeader(2**52, 1.25).pack()]
+
+
+# Closes the watcher's socket, and keeps it from reconnecting while two frames go by.
+WATCH = """async ({ jpegs, box }) => {
+  const { Server } = await import("/static/protocol.js");
+  let socket, heard, gate = null;
+  class GatedServer extends Server {
+    socket(path) { return (socket = super.socket(path)); }
+    async call(...request) { await gate; return super.call(...request); }
+  }
+  const session = await new Server().open({ box });
+  const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const send = (frame) => session.sendFrame(bytes(jpegs[frame]));
+  const log = [];
+  const note = (line) => (log.push(line), heard?.());
+  const until = async (line) => {
+    while (!log.includes(line)) await new Promise((resume) => (heard = resume));
+  };
+  await new GatedServer().watch(session.watchId, {
+    frames: true,
+    onMessage: (message) => note(`${message.type} ${message.frame ?? message.next_frame}`),
+    onPicture: ({ frame, payload }) => note(`picture ${frame} ${payload.length}`),
+    onState: (state) => state === "open" || note(state),
+  });
+  await until("state 0");
+  await send(0);
+  await until("result 0");
+  const { promise, resolve } = Promise.withResolvers();
+  gate = promise;
+  socket.close();
+  await until("reconnecting");
+  await Promise.all([send(1), send(2)]);
+  resolve();
+  await until("state 3");
+  await send(3);
+  await session.close();
+  await until("closed");
+  return log;
+}"""
+
+
+def test_a_watcher_reconnects_and_is_told_what_it_missed(blank_page, server):
+    stream = scene(4)
+    log = blank_page(server).evaluate(WATCH, stream)
+    assert log[1] == f"picture 0 {len(b64decode(stream['jpegs'][0]))}"
+    told = [line for line in log if not line.startswith("picture")]
+    assert ", ".join(told) == (
+        "state 0, result 0, reconnecting, skipped 2, state 3, result 3, closed"
+    )

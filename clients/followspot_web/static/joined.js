@@ -57,6 +57,7 @@ export class JoinedRun extends Screen {
 
   #receive(message) {
     const { follower } = this;
+    follower.forget(message.ended ?? []); // targets that a detector began end by themselves
     if (message.type === "result") {
       const frame = this.#expect(message.frame, message);
       this.track.add(frame);
@@ -65,9 +66,10 @@ export class JoinedRun extends Screen {
       follower.adopt(message);
       // The newest picture may have had its result before this page came.
       if (message.size) this.#expect(message.next_frame - 1, message);
-    } else if (message.type === "ack") {
-      const [reading] = follower.note(message);
-      if (reading) this.place(message.next_frame - 1, reading);
+    } else if (message.type === "ack" || message.type === "matches") {
+      const { target, targets, next_frame: nextFrame } = message;
+      const readings = target ? follower.note(message) : follower.readingsOf(targets);
+      for (const reading of readings) this.place(nextFrame - 1, reading);
       this.#handlers.onShow();
     }
   }
@@ -94,13 +96,18 @@ export class JoinedRun extends Screen {
     const { image, window } = this.#early;
     const [width, height] = frame.sizeWh;
     const canvas = this.#canvas;
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height) {
+      Object.assign(canvas, { width, height });
+    }
     const pen = canvas.getContext("2d", { alpha: false });
     if (!image || window) pen.fillRect(0, 0, width, height);
     if (image) pen.drawImage(image, ...placeOf(image, window, frame.sizeWh));
     image?.close();
     this.#early = null;
-    this.#results.delete(frame.number);
+    for (const number of this.#results.keys()) {
+      this.#results.delete(number);
+      if (number === frame.number) break; // those before it will not be shown any more
+    }
     this.present({ ...frame, bitmap: canvas.transferToImageBitmap() });
   }
 

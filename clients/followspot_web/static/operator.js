@@ -26,8 +26,12 @@ export class Operator {
     const target = this.#targetOf(state);
     if (command === "add" || command === "correct") target.placedAt = nextFrame - 1;
     if (command !== "remove") return this.readingsOf([state]);
-    this.targets = this.targets.filter((other) => other !== target);
+    this.forget([state.id]);
     return [];
+  }
+
+  forget(ids) {
+    this.targets = this.targets.filter(({ number }) => !ids.includes(number));
   }
 
   readingsOf(results) {
@@ -73,8 +77,8 @@ export class Operator {
       if (error.code !== "frame_unavailable") throw error;
       const canvas = new OffscreenCanvas(bitmap.width, bitmap.height);
       canvas.getContext("2d").drawImage(bitmap, 0, 0);
-      const image = await dataUrl(await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 }));
-      return this.#call(method, path, { box, frame: number, image });
+      const jpeg = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 });
+      return this.#call(method, path, { box, frame: number, image: await dataUrl(jpeg) });
     }
   }
 

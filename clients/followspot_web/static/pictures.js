@@ -72,7 +72,7 @@ export class Pictures {
       this.#unsupported = codec;
       this.#onError(new Error(`Only the boxes can be shown: ${reason}.`));
     };
-    if (!globalThis.VideoDecoder) return giveUp(`browsers decode ${name} only on HTTPS or localhost`);
+    if (!globalThis.VideoDecoder) return giveUp(`a browser needs HTTPS or localhost for ${name}`);
     const decoder = new VideoDecoder({
       output: (image) => {
         if (decoder.decodeQueueSize > BUSY_UNITS) image.close();

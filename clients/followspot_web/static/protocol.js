@@ -207,7 +207,7 @@ export class Watcher {
       const newest = message.next_frame - 1;
       if (this.#toldBefore !== null) this.#receive({ type: "skipped", frame: newest });
       this.#lastFrame ??= newest;
-    } else if ("frame" in message) {
+    } else if (message.type === "result" || message.type === "skipped") {
       if (this.#toldBefore !== null && message.frame <= this.#toldBefore) return;
       [this.#lastFrame, this.#toldBefore] = [message.frame, null];
     }

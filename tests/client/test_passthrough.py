@@ -98,7 +98,7 @@ def test_a_camera_goes_as_it_is_and_a_slow_reader_holds_none_of_it_back(
         monkeypatch.setattr(Reel, "decode", lambda *_: pytest.fail("the relay decoded a frame"))
         with connect(server.url, targets=[]) as session, closing(session.track(source)) as results:
             first = next(results)
-            wait_until(lambda: session.state().next_frame > 20)
+            wait_until(lambda: session._inner._channel._ledger.tracked_frame > 20)
             later = next(results)
         monkeypatch.undo()
     assert first.frame == 0 and later.frame > 10 and not later.error

@@ -22,7 +22,7 @@ def shows(viewer, pixels, boxes):
 def test_an_operator_changes_targets_on_the_frame_seen_and_a_watcher_only_looks(
     visit, server, clip, tmp_path
 ):
-    video = write_camera_video(tmp_path / "a.mp4", list(clip.frames())[:200], g="20")
+    video = write_camera_video(tmp_path / "a.mp4", list(clip.frames())[:200], g="10")
     frames = list(open_source(video))
     with connect(server.url, targets=[]) as session:
         list(session.track(frames[:10]))

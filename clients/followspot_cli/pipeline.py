@@ -56,7 +56,8 @@ def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Ou
                 tally.count(tracked)
                 if not tally.frames and tally.bad_frames >= _MAX_BAD_FIRST_FRAMES:
                     break
-                bar.update(task, completed=tracked.source.index + 1 - job.start)
+                if not bar.disable:
+                    bar.update(task, completed=tracked.source.index + 1 - job.start)
     except BaseException:
         if tally.frames:
             stderr.print(f"Stopped early. {tally}{outputs}")

@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
 
 from followspot_client.errors import SourceError
 from followspot_client.sources.base import Source, SourceFrame
@@ -44,7 +43,7 @@ class LiveSource(Source):
 
     @abstractmethod
     def connect(self) -> Generator[SourceFrame, None, None]:
-        """The frames of one connection. Raises `SourceError` or ends when it drops."""
+        """One connection's frames, each a new one. Raises `SourceError` or ends when it drops."""
 
 
 class _Drain(threading.Thread):
@@ -104,7 +103,8 @@ class _Drain(threading.Thread):
                         offset_s = timestamp_s - frame.timestamp_s
                     timestamp_s = frame.timestamp_s + offset_s
                 self._last_timestamp_s, self._last_arrival = timestamp_s, arrival
-                self._offer(replace(frame, index=self._count, timestamp_s=timestamp_s))
+                frame.index, frame.timestamp_s = self._count, timestamp_s
+                self._offer(frame)
                 self._count += 1
 
     def _offer(self, item: SourceFrame | Exception) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from followspot.fused.layers import FOLDER, Fitted
-from training.disturbances import HARMLESS
+from training.crops import cut_tracks
 from training.episodes import Episodes, Plan
 from training.fit_blend import Stretches, fit_blend
 from training.fit_choice import Examples, fit_choice
@@ -30,26 +30,29 @@ T = TypeVar("T")
 
 
 class Round(NamedTuple):
-    """What is recorded, and then for how many steps each network is fitted; 0 leaves it alone."""
+    """What is recorded, and then for how many steps each network is fitted."""
 
-    plan: Plan
-    outline_steps: int
+    plans: tuple[Plan, ...]
     choice_steps: int
     blend_steps: int
 
 
-_COUNTS = 0, 1, 1, 1, 2
-_FULL = Plan(10, 56, _COUNTS, whole=True)
+def _plans(scale: int, *, whole: bool) -> tuple[Plan, ...]:
+    """An excerpt has one frame on which the target goes, however long it is, so most are short.
+    Their leads vary, or the fit would learn that nothing happens to a settled track."""
+    short = (Plan(n * scale, 22, (1, 1, 2), False, lead=lead) for n, lead in _SHORT_BY_LEAD)
+    return *short, Plan(3 * scale, 56, (0, 1, 1, 1, 2), whole, lead=12)
+
+
+_SHORT_BY_LEAD = (1, 4), (3, 24), (1, 70)
 ROUNDS = (
-    Round(Plan(10, 24, (0, 1, 1), whole=False, kinds=HARMLESS), 1500, 0, 0),
-    Round(Plan(3, 56, _COUNTS, whole=False), 0, 600, 100),
-    Round(Plan(4, 56, _COUNTS, whole=True), 0, 1000, 200),
-    Round(_FULL, 0, 1500, 200),
-    Round(_FULL, 3500, 2000, 200),
-    Round(_FULL, 0, 2500, 300),
-    Round(_FULL, 0, 4000, 500),
+    Round((Plan(2, 40, (0, 1, 1, 2), whole=False, lead=8),), 600, 150),
+    Round(_plans(1, whole=False), 1500, 300),
+    Round(_plans(2, whole=True), 3000, 300),
+    Round(_plans(2, whole=True), 4000, 300),
+    Round(_plans(2, whole=True), 6000, 500),
 )
-_TAUGHT_ROUNDS = 2
+_OUTLINE_STEPS = 5000
 _WEIGHT_PER_ROUND_OF_AGE = 0.75
 _BLEND_ROUNDS = 2
 _FRAMES_PER_CLIP = 300
@@ -57,23 +60,21 @@ _FRAMES_PER_CLIP = 300
 _NETWORK_SHARE, _WINDOWS_SHARE = 0.45, 0.2
 _ODD_SETTINGS = {"outline": False}, {"rigid": True}, {"lookalikes": False}
 _ODD_SETTINGS_SHARE = 0.07
-_MAP_KEYS = "maps", "places", "map_fold"
 
 
 def record(episodes: Episodes, weights: Path, number: int, by_fold: list[Fitted]) -> Table:
     def runs_of(index: int) -> list[Table]:
         random, tables = np.random.default_rng((number, index)), []
-        for footage, fold, whole in episodes.of_clip(index, ROUNDS[number].plan, random):
-            settings = {} if by_fold[fold].outline else {"outline": False}
+        for footage, fold, whole in episodes.of_clip(index, random, *ROUNDS[number].plans):
+            settings = {}
             if not whole and random.random() < _ODD_SETTINGS_SHARE:
-                settings |= _ODD_SETTINGS[random.integers(len(_ODD_SETTINGS))]
-            network = weights if number and random.random() < _NETWORK_SHARE else None
+                settings = _ODD_SETTINGS[random.integers(len(_ODD_SETTINGS))]
+            network = weights if random.random() < _NETWORK_SHARE else None
             windows = not whole and random.random() < _WINDOWS_SHARE
             table = Recorder(by_fold[fold], network, random, **settings).record(footage, windows)
             frames = len(table["first"])
             table["weight"] = np.full(frames, _FRAMES_PER_CLIP / len(footage) if whole else 1.0)
             table["fold"] = np.full(frames, fold)
-            table["map_fold"] = np.full(len(table.get("maps", ())), fold)
             tables.append(table)
         return tables
 
@@ -83,27 +84,20 @@ def record(episodes: Episodes, weights: Path, number: int, by_fold: list[Fitted]
 def refit(tables: list[Table], earlier: list[Fitted]) -> list[Fitted]:
     """One set of networks for each fold, fitted without it, and a last one fitted on all."""
     number = len(tables) - 1
-    _, outline_steps, choice_steps, blend_steps = ROUNDS[number]
-    if outline_steps:
-        maps, places, folds = joined([{key: t[key] for key in _MAP_KEYS} for t in tables]).values()
+    _, choice_steps, blend_steps = ROUNDS[number]
     runs = [
-        {key: rows for key, rows in table.items() if key not in _MAP_KEYS}
-        | {"weight": table["weight"] * _WEIGHT_PER_ROUND_OF_AGE ** (number - age)}
+        table | {"weight": table["weight"] * _WEIGHT_PER_ROUND_OF_AGE ** (number - age)}
         for age, table in enumerate(tables)
-    ][min(number, _TAUGHT_ROUNDS) :]
+    ][min(number, 1) :]  # the truth steered the first round
     every, latest = joined(runs), joined(runs[-_BLEND_ROUNDS:])
 
     def without(fold: int) -> Fitted:
-        outline, choice, blend = earlier[fold]
-        if outline_steps:
-            outline = fit_outline(maps, places, np.flatnonzero(folds != fold), outline_steps)
-        if choice_steps:
-            drawn, starts = (table["weight"] * (table["fold"] != fold) for table in (every, latest))
-            choice = fit_choice(Examples(every), drawn, choice_steps)
-            blend = fit_blend(Stretches(latest), starts, blend_steps, blend)
-        return Fitted(outline, choice, blend)
+        outline, _, blend = earlier[fold]
+        drawn, starts = (table["weight"] * (table["fold"] != fold) for table in (every, latest))
+        choice = fit_choice(Examples(every), drawn, choice_steps)
+        return Fitted(outline, choice, fit_blend(Stretches(latest), starts, blend_steps, blend))
 
-    return in_parallel(without, FOLDS + 1)
+    return in_parallel(without, len(earlier))
 
 
 def _kept(path: Path, make: Callable[..., T], *arguments: object) -> T:
@@ -112,6 +106,19 @@ def _kept(path: Path, make: Callable[..., T], *arguments: object) -> T:
         path.with_suffix(".part").rename(path)
         print(f"made {path}", flush=True)
     return pickle.loads(path.read_bytes())
+
+
+def fit_outlines(episodes: Episodes, work: Path) -> list[Fitted]:
+    """Like `refit`. These learn from the true tracks, so they are fitted once."""
+    tracks = _kept(work / "crops.pickle", cut_tracks, episodes)
+
+    def without(fold: int) -> Fitted:
+        own = [track for track in tracks if track.fold != fold]
+        return Fitted(
+            _kept(work / f"outline-{fold}.pickle", fit_outline, own, _OUTLINE_STEPS), (), ()
+        )
+
+    return in_parallel(without, FOLDS + 1)
 
 
 def main() -> None:
@@ -125,7 +132,7 @@ def main() -> None:
     torch.set_num_threads(1)
 
     episodes = Episodes(options.clips, options.work)
-    fitted, tables = [Fitted((), (), ())] * (FOLDS + 1), []
+    fitted, tables = fit_outlines(episodes, options.work), []
     for number in range(len(ROUNDS)):
         runs = options.work / f"runs-{number}.pickle"
         tables.append(_kept(runs, record, episodes, options.weights, number, fitted))

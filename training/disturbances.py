@@ -15,9 +15,10 @@ Frames = list[np.ndarray]
 Disturbance = Callable[[Footage, Frames, Random], Footage]
 
 
-def envelope(random: Random, length: int, rise: float, lasting: float = 0.4) -> np.ndarray:
+def envelope(random: Random, footage: Footage, rise: float, lasting: float = 0.4) -> np.ndarray:
     """0, then a rise over that many frames to 1, and unless it lasts, a fall back to 0."""
-    times, start = np.arange(length), random.integers(3, int(length / 2.5))
+    length = len(footage) - footage.lead
+    times, start = np.arange(-footage.lead, length), random.integers(3, int(length / 2.5))
     end = np.inf if random.random() < lasting else start + rise + random.uniform(2, length / 2.5)
     return np.minimum((times - start) / rise, 1 - (times - end) / rise).clip(0, 1)
 
@@ -37,7 +38,7 @@ def _grey(frame: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
 
 
-def _known_boxes(footage: Footage) -> list[Box]:
+def known_boxes(footage: Footage) -> list[Box]:
     """Gaps take the last known box."""
     known = np.maximum.accumulate(np.arange(len(footage)) * ~np.isnan(footage.boxes[:, 0]))
     return [Box(*row) for row in footage.boxes[known].tolist()]
@@ -47,7 +48,7 @@ def _through_camera(
     footage: Footage, shifts_xy: np.ndarray, zooms_xy: np.ndarray, rolls_deg: np.ndarray
 ) -> Footage:
     frames, boxes = [], footage.boxes.copy()
-    for number, (frame, box) in enumerate(zip(footage.frames, _known_boxes(footage), strict=True)):
+    for number, (frame, box) in enumerate(zip(footage.frames, known_boxes(footage), strict=True)):
         linear = zooms_xy[number, :, None] * cv2.getRotationMatrix2D((0, 0), rolls_deg[number], 1)
         linear, centre = linear[:, :2], np.array(box.center_xy)
         matrix = np.column_stack((linear, centre + shifts_xy[number] - linear @ centre))
@@ -73,7 +74,7 @@ def _shifted(footage: Footage, shifts_xy: np.ndarray) -> Footage:
 
 def zoom_and_roll(footage: Footage, stranger: Frames, random: Random) -> Footage:
     rise = random.uniform(8, 40)
-    amounts = envelope(random, len(footage), rise, 0.7)
+    amounts = envelope(random, footage, rise, 0.7)
     room = np.log(min(footage.size_wh) / footage.side / 1.3)
     log_zoom = np.clip(random.uniform(-1, 1.2) * min(rise / 14, 1), np.log(10 / footage.side), room)
     log_stretch = random.choice((0, 0, 0.3)) * random.normal() * np.array((1, -1))
@@ -87,10 +88,10 @@ def shake(footage: Footage, stranger: Frames, random: Random) -> Footage:
     length, side = len(footage), footage.side
     if random.random() < 0.6:
         shifts = wander(random, length, random.uniform(3, 20), 2) * random.uniform(0.05, 0.5) * side
-        shifts *= envelope(random, length, 3)[:, None]
+        shifts *= envelope(random, footage, 3)[:, None]
     else:
         jolt = random.normal(0, min(1.5 * side, min(footage.size_wh) / 5), 2)
-        shifts = np.outer(envelope(random, length, _sudden_or_slow(random, 6)), jolt)
+        shifts = np.outer(envelope(random, footage, _sudden_or_slow(random, 6)), jolt)
     shaken = _shifted(footage, shifts)
     smears = np.abs(np.diff(shifts, axis=0, prepend=shifts[:1])) * random.choice((0, 0.2, 0.4))
     sizes = (smears.clip(1, side / 2).astype(int) | 1).tolist()
@@ -99,20 +100,20 @@ def shake(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def pan_away(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Until the target is past an edge, or nearly so."""
-    axis, boxes = random.integers(2), np.array(_known_boxes(footage))
+    axis, boxes = random.integers(2), np.array(known_boxes(footage))
     near, side = boxes[:, axis], boxes[:, axis + 2]
     beyond = random.uniform(-0.5, 1.5) * side
     ways = -near - side - beyond, footage.size_wh[axis] - near + beyond
     way = min(ways, key=lambda distances: np.abs(distances).mean())
     rise = max(random.uniform(4, 35), np.abs(way).mean() / footage.side * 2)
     shifts = np.zeros((len(footage), 2))
-    shifts[:, axis] = way * envelope(random, len(footage), rise, 0.6)
+    shifts[:, axis] = way * envelope(random, footage, rise, 0.6)
     return _shifted(footage, shifts)
 
 
 def walk_out(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """The picture ends just past the first box, on the side that the target makes for."""
-    corners = np.array([box.xyxy for box in _known_boxes(footage)])
+    corners = np.array([box.xyxy for box in known_boxes(footage)])
     opposite = corners[:, (2, 3, 0, 1)] - corners[0]
     side = int((opposite * (-1, -1, 1, 1)).max(axis=0).argmax())
     edges = [0, 0, *footage.size_wh]
@@ -125,7 +126,7 @@ def walk_out(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def relight(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Exposure, white balance, haze, flicker, or a switch to night mode."""
-    amounts = envelope(random, len(footage), _sudden_or_slow(random, 25), 0.7)
+    amounts = envelope(random, footage, _sudden_or_slow(random, 25), 0.7)
     if random.random() < 0.2:
         amounts *= np.abs(wander(random, len(footage), random.uniform(3, 20))).clip(0, 1)
     if random.random() < 0.3:
@@ -144,9 +145,9 @@ def relight(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def shade(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """The edge of a shadow, or of glare, sweeps over the target."""
-    amounts = envelope(random, len(footage), random.uniform(4, 30), 0.7)
+    amounts = envelope(random, footage, random.uniform(4, 30), 0.7)
     gain, frames = random.choice((0.35, 0.5, 0.65, 1.6)), []
-    for frame, box, amount in zip(footage.frames, _known_boxes(footage), amounts, strict=True):
+    for frame, box, amount in zip(footage.frames, known_boxes(footage), amounts, strict=True):
         if amount and (edge := int(box.x + box.w * (3 * amount - 1))) > 0:
             frame = frame.copy()
             frame[:, :edge] = cv2.convertScaleAbs(frame[:, :edge], alpha=gain)
@@ -156,7 +157,7 @@ def shade(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def degrade(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Defocus, blocks or sensor noise."""
-    amounts = envelope(random, len(footage), _sudden_or_slow(random, 15), 0.6)
+    amounts = envelope(random, footage, _sudden_or_slow(random, 15), 0.6)
     kind, width = random.integers(3), footage.side * random.uniform(0.04, 0.2)
     noise = random.normal(
         0, random.uniform(6, 28), (footage.size_wh[1] + 64, footage.size_wh[0], 3)
@@ -178,8 +179,9 @@ def degrade(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def stutter(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Frames repeat, freeze, or go missing."""
-    numbers, start = np.arange(len(footage)), random.integers(3, len(footage) // 3)
-    gap = numbers[start:][: random.integers(5, len(footage) // 2)]
+    numbers, length = np.arange(len(footage)), len(footage) - footage.lead
+    start = footage.lead + random.integers(3, length // 3)
+    gap = numbers[start:][: random.integers(5, length // 2)]
     kind = random.integers(4)
     if kind == 0:
         return footage.take(numbers - numbers % random.integers(2, 6))
@@ -191,7 +193,7 @@ def stutter(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def cut(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """To another scene, a grey one, or a blank; at once or by a fade."""
-    amounts = envelope(random, len(footage), 1 if random.random() < 0.8 else random.uniform(3, 12))
+    amounts = envelope(random, footage, 1 if random.random() < 0.8 else random.uniform(3, 12))
     kind, frames = random.random(), []
     if kind < 0.15:
         level, grain = random.choice((0, 20, 128, 240)), random.choice((1, 6, 60))
@@ -209,19 +211,19 @@ def cut(footage: Footage, stranger: Frames, random: Random) -> Footage:
             frame = cv2.addWeighted(frame, 1 - amount, other, amount, 0)
         frames.append(frame)
     gone = np.where(amounts > 0.5, 1 if kind >= 0.15 else np.nan, footage.gone)
-    return Footage(frames, footage.boxes, footage.visible * (1 - amounts), gone)
+    return replace(footage, frames=frames, visible=footage.visible * (1 - amounts), gone=gone)
 
 
 def cover(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Something appears over the target, or slides across it; it may hide only a part."""
     photo = stranger[0] if random.random() < 0.8 else footage.frames[0][::-1]
     pixels, alpha = texture(random, photo, (128, 128)), silhouette(random, 0.3)
-    amounts = envelope(random, len(footage), _sudden_or_slow(random, 30), 0.25)
+    amounts = envelope(random, footage, _sudden_or_slow(random, 30), 0.25)
     growths = random.uniform(1.3, 2.4, 2) * np.exp(random.choice((0, 0.5)) * random.normal(0, 1, 2))
     heading = random.uniform(0, 7) if random.random() < 0.4 else random.integers(4) * np.pi / 2
     way = np.array((np.cos(heading), np.sin(heading)))
     aside, still = random.choice((0, 0, 0, 0.8)), random.random() < 0.3
-    boxes, peak = _known_boxes(footage), int(amounts.argmax())
+    boxes, peak = known_boxes(footage), int(amounts.argmax())
     onwards = np.where(np.arange(len(footage)) > peak, random.choice((-1, 1)), 1)
     frames, visible = [], footage.visible.copy()
     for number, (frame, box, amount) in enumerate(zip(footage.frames, boxes, amounts, strict=True)):
@@ -240,11 +242,11 @@ def cover(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 def vanish(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """The target fades into its surroundings, or into a copy of what is beside it."""
-    amounts = envelope(random, len(footage), 1 if random.random() < 0.8 else random.uniform(3, 15))
+    amounts = envelope(random, footage, 1 if random.random() < 0.8 else random.uniform(3, 15))
     hole = cv2.copyMakeBorder(np.full((14, 14), 255, np.uint8), *[3] * 4, cv2.BORDER_CONSTANT)
     borrowed, growth = random.random() < 0.35, random.uniform(1.6, 2.2)
     way, frames = random.permutation((0, random.choice((-0.9, 0.9)))), []
-    for frame, box, amount in zip(footage.frames, _known_boxes(footage), amounts, strict=True):
+    for frame, box, amount in zip(footage.frames, known_boxes(footage), amounts, strict=True):
         if amount:
             area = box.grown(growth)
             filling = cut_out(frame, area.moved(*way * area[2:]) if borrowed else area)
@@ -259,13 +261,13 @@ def vanish(footage: Footage, stranger: Frames, random: Random) -> Footage:
 def _sprites(footage: Footage, random: Random) -> tuple[Frames, np.ndarray, float]:
     """The target cut from each frame with a margin, a mask for it, and that margin as a growth."""
     growth, alpha = random.uniform(1.05, 1.3), silhouette(random, 0.3)
-    pairs = zip(footage.frames, _known_boxes(footage), strict=True)
+    pairs = zip(footage.frames, known_boxes(footage), strict=True)
     return [cut_out(frame, box.grown(growth)) for frame, box in pairs], alpha, growth
 
 
-def _free_place(footage: Footage, random: Random, most_sides: float) -> np.ndarray:
+def free_place(footage: Footage, random: Random, most_sides: float) -> np.ndarray:
     """A shift that keeps the target in the picture and clear of itself, if one is soon found."""
-    box, whole = _known_boxes(footage)[len(footage) // 2], Box(0, 0, *footage.size_wh)
+    box, whole = known_boxes(footage)[len(footage) // 2], Box(0, 0, *footage.size_wh)
     for _ in range(30):
         shift = random.uniform(-most_sides, most_sides, 2) * footage.side
         moved = box.moved(*shift)
@@ -277,12 +279,12 @@ def _free_place(footage: Footage, random: Random, most_sides: float) -> np.ndarr
 def reappear(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """The target vanishes, and comes back elsewhere, at another size."""
     sprites, alpha, growth = _sprites(footage, random)
-    shift, zoom = _free_place(footage, random, 7), np.exp(random.normal(0, 0.2))
+    shift, zoom = free_place(footage, random, 7), np.exp(random.normal(0, 0.2))
     while (empty := vanish(footage, stranger, random)).visible[-1]:
         continue
     frames, boxes, visible = list(empty.frames), footage.boxes.copy(), empty.visible.copy()
     left = len(footage) - int((empty.visible[::-1] > 0).argmax())
-    for number, box in list(enumerate(_known_boxes(footage)))[left + random.integers(5, 25) :]:
+    for number, box in list(enumerate(known_boxes(footage)))[left + random.integers(5, 25) :]:
         boxes[number] = box = box.moved(*shift).grown(zoom)
         frames[number] = frames[number].copy()
         paste(frames[number], sprites[number], alpha, box.grown(growth))
@@ -293,12 +295,12 @@ def reappear(footage: Footage, stranger: Frames, random: Random) -> Footage:
 def twins(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Copies of the target stand, follow it or pass behind it. Often the target then goes."""
     sprites, alpha, growth = _sprites(footage, random)
-    boxes, length = _known_boxes(footage), len(footage)
+    boxes, length = known_boxes(footage), len(footage)
     fate = (vanish, vanish, cover, None)[random.integers(4)]
     footage = fate(footage, stranger, random) if fate else footage
     frames = [frame.copy() for frame in footage.frames]
     for _ in range(random.choice((1, 1, 1, 2, 3))):
-        shift, kind = _free_place(footage, random, random.choice((2, 4, 7))), random.integers(5)
+        shift, kind = free_place(footage, random, random.choice((2, 4, 7))), random.integers(5)
         lag, mirror = random.choice((0, 0, 8, 20)), random.choice((1, 1, -1))
         tint = np.exp(random.choice((0, 0, 0.1)) * random.normal(0, 1, 3))
         for number, frame in enumerate(frames):

@@ -1,6 +1,7 @@
 """The runs that the networks are fitted on."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from training.footage import Footage, excerpt, folded_clips, lightened, read
 from training.painting import puppet
 
 _STRANGER_FRAMES, _STRANGER_WH = 16, (480, 320)
-_PUPPET_SHARE, _GREY_SHARE = 0.25, 0.1
+_GREY_SHARE = 0.1
 
 
 class Plan(NamedTuple):
@@ -21,6 +22,7 @@ class Plan(NamedTuple):
 
     Attributes:
         counts: how many disturbances an excerpt has; one of these is drawn.
+        lead: how many more frames come first, undisturbed.
     """
 
     excerpts: int
@@ -28,6 +30,8 @@ class Plan(NamedTuple):
     counts: tuple[int, ...]
     whole: bool
     kinds: tuple[Disturbance, ...] = tuple(WEIGHTS)
+    puppet_share: float = 0.25
+    lead: int = 0
 
 
 class Episode(NamedTuple):
@@ -51,20 +55,20 @@ class Episodes:
             for _, clip, _ in self.clips
         ]
 
-    def of_clip(self, index: int, plan: Plan, random: np.random.Generator) -> Iterator[Episode]:
+    def of_clip(self, index: int, random: np.random.Generator, *plans: Plan) -> Iterator[Episode]:
         _, clip, fold = self.clips[index]
         footage = read(clip, self._cache)
-        if plan.whole:
+        if any(plan.whole for plan in plans):
             yield Episode(footage, fold, whole=True)
         footage = lightened(footage)
         # Neighbours by name may share a scene, and a cut to the same target is no cut.
         others = [i for i, (*_, f) in enumerate(self.clips) if f == fold and abs(i - index) > 6]
-        for _ in range(plan.excerpts):
+        for plan in [one for one in plans for _ in range(one.excerpts)]:
             count, stranger = random.choice(plan.counts), self._strangers[random.choice(others)]
-            part = excerpt(footage, plan.length if count else 2 * plan.length, random)
-            if random.random() < _PUPPET_SHARE:
+            part = excerpt(footage, plan.lead + plan.length * (1 if count else 2), random)
+            if random.random() < plan.puppet_share:
                 part = puppet(part, stranger[0], random)
-            part = disturb(part, stranger, random, count, plan.kinds)
+            part = disturb(replace(part, lead=plan.lead), stranger, random, count, plan.kinds)
             if random.random() < _GREY_SHARE:
                 part = part.showing([cv2.cvtColor(f, cv2.COLOR_BGR2GRAY) for f in part.frames])
             inside = Box(*part.boxes[0]).share_within(Box(0, 0, *part.size_wh))

@@ -10,11 +10,12 @@ from followspot.fused.layers import Layer, perceptron
 from training.optimise import as_arrays, minimise, new_layers, parameters_of
 from training.recording import Table
 
-_MEMBERS, _WIDTH = 2, 48
+_MEMBERS, _WIDTH = 2, 64
 _BATCH = 256
 _QUALITY_WEIGHT, _GONE_WEIGHT = 0.5, 0.4
 _WEIGHT_DECAY = 0.3
-_FEATURE_NOISE = 0.5
+_FEATURE_NOISE = 0.2
+_ONSET_FRAMES, _ONSET_EMPHASIS = 2, 4
 # A candidate is off the target below the first IoU, and on it above the second.
 _OFF_AND_ON_IOU = 0.05, 0.3
 _HIDDEN_AND_SEEN = 0.15, 0.5
@@ -22,6 +23,17 @@ _HIDDEN_AND_SEEN = 0.15, 0.5
 
 def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return np.interp(values, ends, (0, 1)).astype(np.float32)
+
+
+def _emphasis(table: Table, overlaps: np.ndarray) -> np.ndarray:
+    """How often to draw each frame if the target is not there. The first ones after it goes decide
+    the rest: a tracker that misses them learns what it sees, and has little more to go by."""
+    frames, first, tracking = np.arange(len(overlaps)), table["first"] > 0, table["tracking"] > 0
+    wrong = tracking & ((overlaps < 0.1) | (table["visible"] < _HIDDEN_AND_SEEN[0]))
+    fresh = first | ~np.roll(wrong, 1)
+    wrong_before = frames - np.maximum.accumulate(frames * fresh)
+    onset = (first | np.roll(tracking, 1)) & (wrong_before < _ONSET_FRAMES)
+    return np.where(onset, _ONSET_EMPHASIS, _ONSET_FRAMES / np.maximum(wrong_before, _ONSET_FRAMES))
 
 
 class Examples:
@@ -41,6 +53,8 @@ class Examples:
         self.gone = np.where(table["visible"] < _HIDDEN_AND_SEEN[0], table["gone"], np.nan)
         # Where the target is in view but was let go, it has not gone either.
         self.gone[(table["visible"] > 0.9) & (table["tracking"] == 0)] = 0
+        self.emphasis = _emphasis(table, overlaps[self.firsts + table["best"].astype(int)])
+        self.emphasis[(self.present > 0.05) & (self.emphasis > 1)] = 1
 
     def loss(
         self, outputs_of: Callable[[np.ndarray], torch.Tensor], frames: np.ndarray
@@ -64,6 +78,7 @@ class Examples:
 
 def fit_choice(examples: Examples, weights: np.ndarray, steps: int) -> list[Layer]:
     """`weights` say how often each frame is drawn."""
+    weights = weights * examples.emphasis
     members = [_fit_member(examples, weights, steps, seed) for seed in range(_MEMBERS)]
     hidden, outputs = zip(*members, strict=True)
     # The mean of their answers is one wider network.

@@ -1,65 +1,68 @@
-"""Fits the network that reads a box from evidence maps."""
+"""Fits the network that reads a box from maps of evidence."""
 
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from followspot.fused.layers import Layer
-from followspot.fused.propose.outline import (
-    MAP_PX,
-    MAPS,
-    PLACES,
-    PROFILE_DILATIONS,
-    STRIDES_AND_DILATIONS,
-    side_logits,
-)
+from followspot.fused.propose import outline_network as plan
+from followspot.fused.propose.evidence import APPEARANCE_MAPS, MAP_PX
+from followspot.fused.propose.outline_network import CELLS, PARTS, Shape
+from training.crops import Track
 from training.optimise import as_arrays, minimise
-from training.recording import MAP_LEVELS
+from training.outline_examples import Batch, batches
 
-_TAPS, _WIDTHS = (2, 4, 3, 3), (MAPS, 16, 32, 32, 32)
-_PROFILE_TAPS, _PROFILE_WIDTH = (5, 5, 1), 48
-_BATCH = 64
-_PLACES = torch.from_numpy(PLACES)
+_BATCH = 48
+_DISTANCE_WEIGHT, _QUALITY_WEIGHT = 15, 2
+_HIDDEN_AND_SEEN = 0.15, 0.6
+_PLACES, _CELL_XY = torch.from_numpy(plan.PLACES), torch.from_numpy(plan.CELL_XY).flatten(0, 1)
+
+
+def _stack(shapes: tuple[Shape, ...], one_axis: bool) -> nn.Sequential:
+    modules: list[nn.Module] = []
+    for inputs, outputs, taps, stride, dilation, rectified in shapes:
+        padding = (dilation * (taps - 1) + 2 - stride) // 2
+        size, margins = ((1, taps), (0, padding)) if one_axis else (taps, padding)
+        modules.append(nn.Conv2d(inputs, outputs, size, stride, margins, dilation, bias=taps == 1))
+        modules += [nn.BatchNorm2d(outputs)] * (taps > 1) + [nn.ReLU(True)] * rectified
+    return nn.Sequential(*modules)
 
 
 class Network(nn.Module):
-    """`side_logits`, with batch normalisation that is folded into the weights afterwards."""
+    """`outline_network.Network`, with batch normalisation that is folded in afterwards."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.over_maps = nn.Sequential()
-        for index, (stride, dilation) in enumerate(STRIDES_AND_DILATIONS):
-            (inputs, outputs), taps = _WIDTHS[index : index + 2], _TAPS[index]
-            padding = (dilation * (taps - 1) + 2 - stride) // 2
-            convolution = nn.Conv2d(inputs, outputs, taps, stride, padding, dilation, bias=False)
-            self.over_maps += nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(True))
-        widths = _WIDTHS[-1] + 2, _PROFILE_WIDTH, _PROFILE_WIDTH, 8
-        self.along_axes = nn.Sequential()
-        for index, (taps, dilation) in enumerate(
-            zip(_PROFILE_TAPS, PROFILE_DILATIONS, strict=True)
-        ):
-            inputs, outputs = widths[index : index + 2]
-            padding = 0, dilation * (taps // 2)
-            self.along_axes.append(nn.Conv2d(inputs, outputs, (1, taps), 1, padding, dilation))
-            if taps > 1:
-                self.along_axes += nn.Sequential(nn.BatchNorm2d(outputs), nn.ReLU(True))
+        self.parts = nn.ModuleDict({name: _stack(PARTS[name], name == "profile") for name in PARTS})
 
-    def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        features = self.over_maps(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        profiles = torch.stack((features.mean(1), features.mean(2)), 1)
-        side = profiles.shape[2]
-        marks = torch.stack(
-            torch.meshgrid(torch.arange(2.0), torch.linspace(-1, 1, side), indexing="ij"), -1
-        )
-        profiles = torch.cat((profiles, marks.to(profiles).expand(len(maps), -1, -1, -1)), -1)
-        logits = self.along_axes(profiles.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).float()
-        return logits.reshape(-1, 2, MAP_PX, 2).permute(0, 3, 1, 2).reshape(-1, 4, MAP_PX)
+    def forward(self, maps: torch.Tensor, first_maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The two answers of `read`, and each cell's `matches`."""
+        count = len(maps)
+        both = self._run("embedding", torch.cat((maps[..., :APPEARANCE_MAPS], first_maps)))
+        queries, keys = both.chunk(2)
+        keys = pad(plan.KEY_GAIN * keys[:, 1:-1, 1:-1].flatten(1, 2), (0, 0, 0, 1))
+        tables = plan.PRIOR, plan.VALUES, plan.OWN_PLACES
+        prior, values, own_places = (torch.from_numpy(t).flatten(0, -2).to(keys) for t in tables)
+        attended = (queries.flatten(1, 2) @ keys.mT + prior).softmax(-1) @ values
+        matches = plan.matches(attended, own_places)
+        cells = torch.cat((self._run("evidence", maps), matches.unflatten(1, (CELLS, CELLS))), -1)
+        cells = self._run("joint", cells)
+        axes = torch.arange(2.0), torch.linspace(-1, 1, CELLS)
+        marks = torch.stack(torch.meshgrid(*axes, indexing="ij"), -1).expand(count, -1, -1, -1)
+        profiles = torch.stack((cells.mean(1), cells.mean(2)), 1)
+        outputs = self._run("profile", torch.cat((profiles, marks.to(profiles)), -1)).float()
+        sides = outputs[..., :-1].reshape(count, 2, MAP_PX, 2).permute(0, 3, 1, 2).flatten(1, 2)
+        return sides, outputs[..., -1].mean((1, 2)), matches.float()
+
+    def _run(self, part: str, values: torch.Tensor) -> torch.Tensor:
+        return self.parts[part](values.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
     def layers(self) -> list[Layer]:
-        modules = [*self.eval().over_maps, *self.along_axes, None]
+        modules = [*(module for part in self.eval().parts.values() for module in part), None]
         convolutions = [
             fuse_conv_bn_eval(module, after) if isinstance(after, nn.BatchNorm2d) else module
             for module, after in pairwise(modules)
@@ -68,43 +71,46 @@ class Network(nn.Module):
         return as_arrays((c.weight.permute(2, 3, 1, 0), c.bias) for c in convolutions)
 
 
-def _varied(
-    maps: np.ndarray, places: np.ndarray, random: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Mirrored, turned and recoloured, so that the network learns no object by heart."""
-    pixels, parts = maps.view(np.int64), np.array_split(np.arange(len(maps)), 8)
-    for part in parts:
-        if random.random() < 0.5:
-            pixels[part] = pixels[part, :, ::-1]
-            places[part, ::2] = 1 - places[part, 2::-2]
-        if random.random() < 0.25:
-            pixels[part] = pixels[part, ::-1]
-            places[part, 1::2] = 1 - places[part, 3::-2]
-        if random.random() < 0.25:
-            pixels[part] = pixels[part].transpose(0, 2, 1, 3)
-            places[part] = places[part][:, (1, 0, 3, 2)]
-    gains = random.uniform(0.75, 1.25, (len(maps), 1, MAPS)).astype(np.float32) / MAP_LEVELS
-    gains[..., 4:7] *= random.choice((-1, 1), (len(maps), 1, 3))
-    row_gains = torch.from_numpy(np.tile(gains, MAP_PX)).bfloat16()
-    mixed = torch.from_numpy(maps).flatten(2).bfloat16() * row_gains
-    return mixed.view(maps.shape), torch.from_numpy(places).clamp(PLACES[0], PLACES[-1])
+def _matching_loss(matches: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    """A cell should match about the same place in the first box. This gets attention started."""
+    near, far = wanted[:, None, :2], wanted[:, None, 2:]
+    cells = (_CELL_XY * (CELLS - 1) / CELLS + 1) / 2
+    in_box = (cells - (near + far) / 2) / (far - near + 0.01) * CELLS / (CELLS - 1)
+    inside = (in_box.abs().amax(-1, keepdim=True) < 0.5).float()
+    moves = (matches[..., 2:4] / 3 - (in_box - _CELL_XY)).abs() * inside
+    return (4 * moves + (matches[..., :1] / 2 - inside) ** 2).mean((1, 2))
 
 
-def fit_outline(maps: np.ndarray, places: np.ndarray, rows: np.ndarray, steps: int) -> list[Layer]:
+def _overlaps(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    def area(near: torch.Tensor, far: torch.Tensor) -> torch.Tensor:
+        return (far[:, 2:] - near[:, :2]).clamp(min=0).prod(-1)
+
+    common = area(torch.maximum(one, other), torch.minimum(one, other))
+    return common / (area(one, one) + area(other, other) - common + 1e-6)
+
+
+def _loss(network: Network, batch: Batch) -> torch.Tensor:
+    maps, first_maps, wanted, visible = map(torch.from_numpy, batch)
+    with torch.autocast("cpu"):
+        logits, log_odds, matches = network(maps.bfloat16(), first_maps.bfloat16())
+    wanted, logs = wanted.clamp(_PLACES[0], _PLACES[-1]), logits.log_softmax(-1)
+    labels = (-(((_PLACES - wanted[..., None]) * MAP_PX) ** 2)).clamp(min=-30).softmax(-1)
+    found = logs.exp() @ _PLACES
+    sides = (_DISTANCE_WEIGHT * (found - wanted).abs() - (labels * logs).sum(-1)).mean(-1)
+    seen = torch.from_numpy(np.interp(batch.visible, _HIDDEN_AND_SEEN, (0, 1))).float()
+    quality = binary_cross_entropy_with_logits(
+        log_odds, _overlaps(found.detach(), wanted) * visible
+    )
+    return (seen * (sides + _matching_loss(matches, wanted))).mean() + _QUALITY_WEIGHT * quality
+
+
+def fit_outline(tracks: list[Track], steps: int) -> list[Layer]:
     torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    network = Network().to(memory_format=torch.channels_last)
-
-    def batch_loss() -> torch.Tensor:
-        batch = rows[random.integers(len(rows), size=_BATCH)]
-        inputs, wanted = _varied(maps[batch], places[batch], random)
-        with torch.autocast("cpu"):
-            logs = network(inputs).log_softmax(-1)
-        labels = (-(((_PLACES - wanted[..., None]) * MAP_PX) ** 2)).softmax(-1)
-        return -(labels * logs).sum(-1).mean() + 15 * (logs.exp() @ _PLACES - wanted).abs().mean()
-
-    minimise(network.parameters(), batch_loss, steps, rate=6e-3, decay=0.3)
-    layers, example = network.layers(), maps[rows[0]].astype(np.float32) / MAP_LEVELS
-    expected = network(torch.from_numpy(example[None]))[0].detach().numpy()
-    np.testing.assert_allclose(side_logits(layers, example), expected, atol=0.01)
+    network, examples = Network().to(memory_format=torch.channels_last), batches(tracks, _BATCH)
+    minimise(network.parameters(), lambda: _loss(network, next(examples)), steps, 6e-3, decay=0.3)
+    layers, (maps, first_maps, *_) = network.layers(), next(examples)
+    expected, *_ = network(torch.from_numpy(maps[:1]), torch.from_numpy(first_maps[:1]))
+    shipped = plan.Network(layers)
+    logits, _ = shipped.read(maps[0], shipped.keys(first_maps[0]))
+    np.testing.assert_allclose(logits, expected[0].detach().numpy(), atol=0.01)
     return layers

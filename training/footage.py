@@ -27,12 +27,14 @@ class Footage:
     boxes: (frames, 4) of x, y, w, h; NaN where the target's place is not known.
     visible: the share of the target that can be seen.
     gone: 1 where it has left or gone with a cut, 0 where it has not, NaN where that is not known.
+        lead: for so many frames nothing is to happen, so that the tracker settles first.
     """
 
     frames: list[np.ndarray]
     boxes: np.ndarray
     visible: np.ndarray
     gone: np.ndarray
+    lead: int = 0
 
     @classmethod
     def of(cls, frames: list[np.ndarray], boxes: np.ndarray) -> Self:
@@ -52,7 +54,8 @@ class Footage:
 
     def take(self, numbers: np.ndarray) -> Self:
         frames = [self.frames[number] for number in numbers]
-        return type(self)(frames, self.boxes[numbers], self.visible[numbers], self.gone[numbers])
+        truth = self.boxes[numbers], self.visible[numbers], self.gone[numbers]
+        return type(self)(frames, *truth, self.lead)
 
     def showing(self, frames: list[np.ndarray]) -> Self:
         return replace(self, frames=frames)

@@ -11,17 +11,13 @@ from followspot.fused.blend import gather_options
 from followspot.fused.decide import Decision
 from followspot.fused.layers import Fitted
 from followspot.fused.measure.stage import Measurements
-from followspot.fused.propose.outline import SPAN, evidence_maps
 from followspot.fused.propose.protocol import Search, outward_sides
 from followspot.fused.settings import FusedSettings
 from followspot.fused.tracker import FusedTracker
 from training.footage import Footage
 
 Table = dict[str, np.ndarray]
-MAP_LEVELS = 64
-"""Evidence maps are stored as int8, with so many levels to the unit."""
 _TAUGHT_PULL = 0.2
-_JITTERED_SHARE = 0.6
 
 
 def tracker_with(fitted: Fitted, weights: Path | None = None, **settings: Any) -> FusedTracker:
@@ -44,7 +40,6 @@ class Recorder(FusedTracker):
         super().__init__(FusedSettings(**settings), 0)
         _equip(self, fitted, weights)
         self.random, self._stray = random, np.zeros(4)
-        self.results: list[Result] = []
         self.rows: dict[str, list] = defaultdict(list)
 
     def record(self, footage: Footage, windows: bool = False) -> Table:
@@ -57,7 +52,6 @@ class Recorder(FusedTracker):
             self._visible = footage.visible[number]
             self._examined = False
             result = self.update(_window(frame, result) if windows else frame)
-            self.results.append(result)
             if not self._examined:
                 continue
             self._note(
@@ -69,9 +63,7 @@ class Recorder(FusedTracker):
                 first=len(self.rows["first"]) == 0,
             )
         return {
-            key: np.concatenate(rows)
-            if key.startswith("candidate_")
-            else np.array(rows, "f4" if key != "maps" else "i1")
+            key: np.concatenate(rows) if key.startswith("candidate_") else np.array(rows, "f4")
             for key, rows in self.rows.items()
         }
 
@@ -86,7 +78,6 @@ class Recorder(FusedTracker):
     def _decide(self, search: Search, measured: Measurements) -> Decision:
         overlaps = [self._overlap(candidate.box) for candidate in measured.candidates]
         self._examined = True
-        self._note_maps(search, measured.candidates[0].box)
         if self.fitted.choice:
             decision = super()._decide(search, measured)
         else:
@@ -116,25 +107,9 @@ class Recorder(FusedTracker):
     def _guide(self) -> Box:
         """A box that strays from the truth, as the tracker's own would."""
         self._stray = 0.95 * self._stray + self.random.normal(0, 0.04, 4)
-        return self._jittered(self._stray)
-
-    def _jittered(self, jitter: np.ndarray) -> Box:
-        truth, (dx, dy, log_w, log_h) = self._truth, jitter.tolist()
+        truth, (dx, dy, log_w, log_h) = self._truth, self._stray.tolist()
         x, y = truth.moved(dx * truth.w / 2, dy * truth.h / 2).center_xy
         return Box.around(x, y, truth.w * np.exp(log_w), truth.h * np.exp(log_h))
-
-    def _note_maps(self, search: Search, around: Box) -> None:
-        """Evidence maps around the tracker's own box or a jittered true one, with the places of
-        the true sides in them."""
-        if self._visible < 0.4 or self._overlap(around) < 0.25:
-            return
-        if self.random.random() < _JITTERED_SHARE:
-            jitter = self.random.normal(0, 1, 4) + np.repeat((0, self.random.normal(0, 0.7)), 2)
-            around = self._jittered((jitter * self.random.uniform(0.05, 0.3)).clip(-0.7, 0.7))
-        x, y, w, h = around.grown(SPAN)
-        sides = np.array(self._truth.intersection(self._whole).xyxy)
-        maps = np.rint(evidence_maps(search, around) * MAP_LEVELS).astype(np.int8)
-        self._note(maps=maps, places=(sides - (x, y, x, y)) / (w, h, w, h))
 
 
 def _window(frame: np.ndarray, result: Result) -> Frame:

@@ -1,13 +1,18 @@
 """The parts of `training` that need no PyTorch: its labels, folds and recordings."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 
-from followspot import Box
+from followspot import Box, state
 from followspot.fused.layers import read_fitted
 from tests.scenes import CLIPS, backdrop, moving_target, needs_clips
 from training import disturbances
+from training.crops import Track, crops_along
 from training.footage import FOLDS, Footage, folded_clips
+from training.outline_examples import batches
 from training.recording import Recorder, tracker_with
 from training.storage import write_fitted
 
@@ -35,6 +40,28 @@ def test_a_gap_in_the_truth_stays_unseen(disturbance):
     footage = disturbance(Footage.of(FRAMES, boxes), STRANGER, np.random.default_rng(0))
     assert np.isfinite(footage.visible).all()
     assert not footage.visible[np.isnan(footage.boxes[:, 0])].any()
+
+
+@pytest.mark.parametrize("disturbance", [disturbances.cover, disturbances.cut, disturbances.shake])
+def test_nothing_happens_during_the_lead(disturbance):
+    footage = disturbance(replace(FOOTAGE, lead=20), STRANGER, np.random.default_rng(0))
+    assert np.array_equal(footage.frames[:20], FRAMES[:20])
+    assert not np.array_equal(footage.frames[20:], FRAMES[20:])
+
+
+def test_an_outline_examples_sides_are_where_its_maps_show_them():
+    frame = np.full((240, 320, 3), 60, np.uint8)
+    frame[100:130, 140:190] = (0, 0, 230)
+    still = Footage.of([frame] * 6, np.tile((140.0, 100, 50, 30), (6, 1)))
+    columns = zip(*crops_along(still, 6, np.random.default_rng(0)), strict=True)
+    track = Track(*map(np.array, columns), fold=0, whole=True)
+    batch = next(batches([track, track._replace(whole=False)], 40))
+    errors = []
+    for maps, places in zip(batch.maps, batch.places, strict=True):
+        luma = np.abs(maps[..., 0] - maps[24, 24, 0])
+        drawn = Box(*cv2.boundingRect((luma < luma.max() / 2).astype(np.uint8)))
+        errors.append(np.abs(np.array(drawn.xyxy) - 48 * places).max())
+    assert np.median(errors) < 1.5  # a share of them have their box drawn elsewhere on purpose
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -67,7 +94,8 @@ def test_the_truth_does_not_steer_a_recorded_run(tmp_path):
     table = recorder.record(FOOTAGE)
     tracker = tracker_with(fitted)
     tracker.init(FRAMES[0], recorder.model.first_box)
-    plain = [tracker.update(frame).box for frame in FRAMES[1:]]
-    assert np.array(plain) == pytest.approx(np.array([one.box for one in recorder.results]))
+    for frame in FRAMES[1:]:
+        tracker.update(frame)
+    np.testing.assert_equal(state.flatten(tracker.model), state.flatten(recorder.model))
     assert table["candidates"].sum() == len(table["candidate_features"])
     assert table["candidate_overlaps"].max() > 0.8

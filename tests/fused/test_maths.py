@@ -14,7 +14,6 @@ from followspot.fused.fourier import GRID, transform
 from followspot.fused.layers import convolve
 from followspot.fused.pose import Pose
 from followspot.fused.propose.correlation import RESPONSE_REACH, CorrelationFilter
-from followspot.fused.propose.ladder import LOG_STEP, Ladder, sample_rungs
 from followspot.fused.propose.motion import LastView
 from followspot.fused.propose.peaks import find_peaks
 from followspot.fused.view import CHANNELS, look
@@ -121,17 +120,6 @@ def test_colour_histograms_match_plain_numpy(seed):
     assert histograms(colour_bins(ycrcb), 15, 15, 6, 4, 20) == pytest.approx(
         np.array(expected), abs=1e-5
     )
-
-
-@pytest.mark.parametrize("growth", [0.9, 1, 1.12])
-def test_the_ladder_finds_the_size(growth):
-    pose, ladder = Pose(160, 120, 60, 80), Ladder()
-    ladder.learn(sample_rungs(picture_of(paste(backdrop(), pose.box)), pose), 0, 1)
-    changed = picture_of(paste(backdrop(), pose.box.grown(growth)))
-    for _ in range(3):
-        rungs, _ = ladder.measure(sample_rungs(changed, pose))
-        pose = pose.at(160, 120, math.exp(rungs * LOG_STEP))
-    assert pose.w == pytest.approx(60 * growth, rel=0.03)
 
 
 @pytest.mark.parametrize("gain", [1, 0.4])

@@ -10,10 +10,10 @@ from followspot.fused.propose.protocol import Expectation, Search
 from followspot.picture import Picture
 
 _MAX_GLANCES = 3
-_SURE_SCORE = 0.9
-_AGREEMENT, _SIMILARITY = 0.35, 0.68
+_SURE_SCORE = 0.75
+_AGREEMENT, _SIMILARITY = 0.25, 0.6
 # In sides of the box: from the decided one, and from the expected one.
-_MAX_ERROR, _MAX_SURPRISE = 0.06, 0.2
+_MAX_ERROR, _MAX_SURPRISE = 0.09, 0.2
 
 
 def _is_clear(motion: Motion, box: Box, other: Box, most_sides: float) -> bool:

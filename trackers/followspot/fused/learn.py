@@ -21,7 +21,7 @@ from followspot.picture import Picture
 _LEARNABLE, _VERIFIED = 0.12, 0.5
 _FRAMES_PER_TEMPLATE = 5
 _TRUST_RATE = 0.25
-_SURE_SCORE, _MEMORABLE_SCORE, _PLAUSIBLE_SCORE = 0.85, 0.6, 0.1
+_SURE_SCORE, _MEMORABLE_SCORE, _PLAUSIBLE_SCORE = 0.75, 0.6, 0.1
 # The filter's pose follows the box beyond these shares of its size. Following all the way would
 # unsettle the filter.
 _TOLERATED_SHIFT, _TOLERATED_GROWTH = 0.08, 0.12
@@ -40,7 +40,7 @@ def orient(model: Model, picture: Picture, frame_number: int) -> Search:
     last_view.keep(survey.view, box)
     model.sweep.remember_scene(overview)
     model.oriented = True
-    expected = Expectation(frame_number, box, box, pose, 1.0, 0.0, 0.0, 0.0)
+    expected = Expectation(frame_number, box, box, pose, 1.0, 0.0, 0.0, 0.0, calm=False)
     movement = last_view.movement(survey.view, box, [(0.0, 0.0)], picture.size_wh)
     peaks, sightings = [survey.assess(pose)], model.sightings
     return Search(
@@ -128,7 +128,7 @@ def _settle(settings: FusedSettings, search: Search, best: Candidate, box: Box) 
     box = allowed_shape(settings, best, box)
     if not settings.rigid:
         motion = search.movement.target
-        turn_rad = _TURN_GAIN * motion.turn_rad * min(2 * motion.agreement, 1) ** 2
+        turn_rad = _TURN_GAIN * motion.turn_rad * motion.trust
         angle_rad = (pose.angle_rad + turn_rad) * _ANGLE_RETAINED
     own = pose.box
     log_w, log_h = math.log(box.w / own.w), math.log(box.h / own.h)
@@ -198,9 +198,13 @@ def _note_sightings(
     """Remember the candidates that were not chosen."""
     sightings, best = search.sightings, candidates[decision.best]
     sure = settings.lookalikes and decision.score > _SURE_SCORE
+    noted: list[Box] = []
     for candidate, chance in zip(candidates, decision.chances, strict=True):
-        overlap = candidate.box.iou(best.box)
-        if not tracking or overlap < _APART_IOU:
+        repeats = not candidate.sighting and any(
+            candidate.box.iou(b) > SAME_OBJECT_IOU for b in noted
+        )
+        if not repeats and (not tracking or candidate.box.iou(best.box) < _APART_IOU):
+            noted.append(candidate.box)
             pose, resemblance = candidate.peak.pose, candidate.resemblance
             sightings.see(candidate.sighting, pose, resemblance, chance, sure and tracking)
     if tracking and best.sighting and not best.sighting.rivalry:

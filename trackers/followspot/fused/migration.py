@@ -1,6 +1,6 @@
 """Version 1 of the state, which snapshots of format 1 hold.
 
-Its filters, colours, size ladder, long memory and look-alikes are all still in use. What it did
+Its filters, colours, long memory and look-alikes are all still in use. What it did
 not record starts at its usual value.
 """
 
@@ -21,12 +21,10 @@ _RENAMED = {
     "surveyor.": "proposer.",
     "memory.views_taken": "verifier.checks",
     "memory.": "verifier.",
-    "proposers.0.ladder.": "shape.ladders.0.",
     "history.frames_learned": "proposer.frames_learned",
     "history.unseen_steps": "unseen_steps",
     "angle_rad": "target.angle_rad",
 }
-_FIRST_VIEW = 2
 _TWIN_RIVALRY = 0.9
 
 
@@ -41,8 +39,6 @@ def from_version_1(model: Model, old: Arrays, box: Box) -> None:
         now = next((start for start in _RENAMED if key.startswith(start)), None)
         if now and (then := MODEL_PREFIX + key.replace(now, _RENAMED[now], 1)) in old:
             arrays[key] = old[then]
-    templates = read("verifier.patches.templates", model.memory.patches.templates)
-    arrays[f"proposers.{_FIRST_VIEW}.template"] = templates[0]
     if f"{MODEL_PREFIX}learned.template" in old:
         network = f"proposers.{len(model.proposers) - 1}"
         template = read("learned.template", arrays[f"{network}.template"])

@@ -15,11 +15,11 @@ class FusedSettings(Settings):
     objects that neither turn nor bend."""
 
     outline: bool = True
-    """Fit the box to the pixels that have the target's colours and motion."""
+    """Fit the box to the pixels that match the first view, and have its colours and motion."""
 
     lookalikes: bool = True
     """Keep track of things that resemble the target, and never adopt one."""
 
-    network_interval_frames: int = Field(4, ge=1, le=30)
-    """With weights: the longest that the network waits. It runs sooner in doubt.
+    network_interval_frames: int = Field(8, ge=1, le=30)
+    """With weights: the longest that the network waits. It runs sooner on hard frames.
     Lower follows a changing shape more closely, and costs time."""

@@ -27,7 +27,7 @@ from followspot.state import Arrays
 from followspot.tracker import Insight, Tracker
 
 _VELOCITY_TRUST, _COASTING_RETAINED = 0.9, 0.95
-_KEEP_SCORE, _GONE_CHANCE = 0.45, 0.6
+_GONE_CHANCE = 0.6
 # While the target is unseen, a lead is shown as its box, and a strong one keeps it from being lost.
 _LEAD_SCORE, _STRONG_LEAD_SCORE = 0.2, 0.4
 # Features pool four samples, so a picture somewhat coarser than the view loses next to nothing.
@@ -39,7 +39,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
 
     name = "fused"
     settings_type = FusedSettings
-    state_version = 2
+    state_version = 3
     _network: Network | None = None
 
     @cached_property
@@ -68,6 +68,8 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         self.model.surveyor.filter.rebuild()
         self.model.memory.rebuild()
         self.model.last_view.rebuild()
+        for proposer in self.model.proposers:
+            proposer.rebuild()
 
     def _migrate(self, version: int, arrays: Arrays) -> bool:
         if version == 1:
@@ -106,7 +108,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         measured = measure(model, search, proposals)
         decision = self._decide(search, measured)
         presence = self.track.presence
-        tracking = presence.judge(decision.score, tick, _KEEP_SCORE)
+        tracking = presence.judge(decision.score, tick)
         learn.learn(model, settings, search, measured, decision, tracking)
         if tracking:
             return model.box
@@ -146,4 +148,5 @@ class FusedTracker(Tracker[FusedSettings, Model]):
             model.glanced_steps + steps,
             model.glanced_steps + coasted_steps,
             unseen_steps,
+            calm=model.glanced_steps > 0,
         )

@@ -40,10 +40,6 @@ class Sighting:
     resemblance: float = within("resemblance", 0, 2, default=0.0)
     chance: float = within("chance", 0, 1.001, default=0.0)
 
-    def is_twin(self, resemblance: float) -> bool:
-        """If it now looks far more like the target than it did, the target has come here."""
-        return self.rivalry > max(_SURE_TWIN_RIVALRY, resemblance - _TWIN_VARIATION)
-
     def distance(self, pose: Pose) -> float:
         """In sides, less for one that has had time to wander."""
         sides = math.hypot(pose.x - self.x, pose.y - self.y) / pose.side
@@ -64,14 +60,18 @@ class Sightings:
     def has_twin(self) -> bool:
         return any(s.rivalry > _TWIN_RIVALRY and s.credit for s in self.slots)
 
-    def due(self) -> list[tuple[float, float, float]]:
-        """The x, y and side of the best lead, then of the twins, longest unseen first."""
+    def is_twin(self, pose: Pose, resemblance: float) -> bool:
+        """If one now looks far more like the target than it did, the target has come there."""
+        least = max(_SURE_TWIN_RIVALRY, resemblance - _TWIN_VARIATION)
+        return any(s.rivalry > least and s.distance(pose) < _GATE_SIDES for s in self.known)
+
+    def due(self) -> list[Sighting]:
+        """The best lead, then the twins, longest unseen first."""
         known = self.known
         leads = [s for s in known if s.chance > _LEAD_CHANCE and s.credit == _PATIENCE]
         twins = [s for s in known if s.rivalry > _TWIN_RIVALRY]
         chosen = sorted(leads, key=lambda s: -s.chance)[:1]
-        chosen += sorted(twins, key=lambda s: -s.unseen_steps)
-        return [(s.x, s.y, s.side) for s in chosen]
+        return chosen + sorted(twins, key=lambda s: -s.unseen_steps)
 
     def match(self, poses: list[Pose]) -> list[Sighting | None]:
         """Each sighting goes to the nearest pose, if that is near enough."""

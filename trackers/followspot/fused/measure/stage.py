@@ -64,7 +64,7 @@ def measure(model: Model, search: Search, proposals: list[Proposal]) -> Measurem
         resemblance = min(peak.trusted_match / model.surveyor.usual_trusted_match, 1.5)
         sighting = sightings[index]
         held = not search.expected.unseen_steps and seed.box.iou(search.expected.box) > _MEMBER_IOU
-        is_twin = not held and sighting is not None and sighting.is_twin(resemblance)
+        is_twin = not held and search.sightings.is_twin(peak.pose, resemblance)
         growth_wh = _log_ratio(seed.box.w, first.w), _log_ratio(seed.box.h, first.h)
         candidates.append(
             Candidate(

@@ -21,7 +21,6 @@ from followspot.state import derived, within, zeros
 
 _LEAST_RIVAL_LOG_ODDS = 0.0
 _MEMORY_RATE = 0.1
-_SURE_SCORE = 0.95
 
 
 class Detection(NamedTuple):
@@ -106,12 +105,13 @@ class NanoTrackProposer(Proposer):
         return frame_number - self.last_frame >= self.interval_frames
 
     def propose(self, search: Search, earlier: Sequence[Proposal]) -> list[Proposal]:
-        """While frames are hard it looks on every other one. In doubt it looks widely: in turn at
-        the followed peak and, while the target is unseen, at the strongest."""
+        """Unless frames are calm it looks on every other one. In doubt it looks widely: in turn
+        at the followed peak and, while the target is unseen, at the strongest."""
         expected, around = search.expected, earlier[0].box
-        hard = search.doubt or expected.last_score < _SURE_SCORE
-        alternate = hard and self.interval_frames > 1
-        if not (expected.frame_number % 2 if alternate else self.is_due(expected.frame_number)):
+        odd, due = expected.frame_number % 2 == 1, self.is_due(expected.frame_number)
+        # In doubt nothing is learned, so it would be due on every frame.
+        waits = search.doubt and self.interval_frames > 1
+        if not ((odd and (search.doubt or not expected.calm)) or (due and not waits)):
             return []
         if expected.unseen_steps and expected.frame_number % 4 == 1:
             peaks = [proposal for proposal in earlier if proposal.source is Source.FILTER]

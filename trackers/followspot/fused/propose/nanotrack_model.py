@@ -22,9 +22,10 @@ class Network:
 
     def __init__(self, backbone: bytes, head: bytes, sha256: str) -> None:
         self.sha256 = sha256
-        self._backbone = _session(_with_free_size(backbone))
+        self._backbone = _session(_with_free_size(_parsed(backbone)))
         self._heads = {
-            px: _session(_for_side(head, px // STRIDE_PX + 1)) for px in (SEARCH_PX, NARROW_PX)
+            px: _session(_for_side(_parsed(head), px // STRIDE_PX + 1))
+            for px in (SEARCH_PX, NARROW_PX)
         }
         template = self.embed(np.zeros((TEMPLATE_PX, TEMPLATE_PX, 3), np.uint8))
         self.template_shape = template.shape
@@ -82,24 +83,27 @@ def _load(paths: tuple[Path, Path], _modified_ns: tuple[int, int]) -> Network:
         ) from error
 
 
-def _with_free_size(backbone: bytes) -> bytes:
-    """The files fix the input at the search crop's size, though the layers take any."""
+def _parsed(file: bytes) -> Any:
+    """The model without its recorded inner shapes, which hold for one input size only."""
     import onnx
 
-    model = onnx.load_from_string(backbone)
+    model = onnx.load_from_string(file)
     del model.graph.value_info[:]
+    return model
+
+
+def _with_free_size(model: Any) -> bytes:
+    """The backbone's file fixes the input at the search crop's size, though the layers take any."""
     for tensor in (model.graph.input[0], model.graph.output[0]):
         for dimension in tensor.type.tensor_type.shape.dim[2:]:
             dimension.dim_param = f"{tensor.name}_side"
     return model.SerializeToString()
 
 
-def _for_side(head: bytes, points: int) -> bytes:
+def _for_side(model: Any, points: int) -> bytes:
     """Likewise the head, which also has the side in the shapes that it gives its correlations."""
     import onnx
 
-    model = onnx.load_from_string(head)
-    del model.graph.value_info[:]
     constants = [
         a.t for node in model.graph.node if node.op_type == "Constant" for a in node.attribute
     ]

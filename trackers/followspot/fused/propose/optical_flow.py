@@ -37,6 +37,11 @@ class Motion(NamedTuple):
     agreement: float
     similarity: float
 
+    @property
+    def trust(self) -> float:
+        """How much of the growth and the turn to believe, 0 to 1."""
+        return min(2 * self.agreement, 1) ** 2
+
     def move(self, x: float, y: float) -> tuple[float, float]:
         cos, sin = self.growth * math.cos(self.turn_rad), self.growth * math.sin(self.turn_rad)
         (center_x, center_y), (dx, dy) = self.center_xy, self.shift_xy

@@ -26,8 +26,7 @@ class Source(IntEnum):
     FLOW = 1
     FILTER_POSE = 2
     OUTLINE = 3
-    FIRST_VIEW = 4
-    NETWORK = 5
+    NETWORK = 4
 
 
 class Proposal(NamedTuple):
@@ -58,6 +57,7 @@ class Expectation(NamedTuple):
         steps: the time since the last frame.
         coasted_steps: for how many steps the box was moved at its last speed.
         unseen_steps: the time since the target was tracked; 0 if it was on the last frame.
+        calm: whether the flow alone answered for the last frame.
     """
 
     frame_number: int
@@ -68,6 +68,7 @@ class Expectation(NamedTuple):
     steps: float
     coasted_steps: float
     unseen_steps: float
+    calm: bool
 
 
 @dataclass
@@ -118,6 +119,10 @@ class Proposer(Protocol):
 
     def start(self, search: Search) -> None:
         """Learn the target in `search.expected.box`."""
+        return
+
+    def rebuild(self) -> None:
+        """Make the derived fields, after the stored ones were restored."""
         return
 
     def is_due(self, frame_number: int) -> bool:

@@ -1,8 +1,8 @@
 """Which proposers a tracker has."""
 
 from followspot.fused.layers import Fitted
+from followspot.fused.propose import outline_network
 from followspot.fused.propose.filter import FilterProposer
-from followspot.fused.propose.first_view import FirstViewProposer
 from followspot.fused.propose.flow import FlowProposer
 from followspot.fused.propose.nanotrack import NanoTrackProposer
 from followspot.fused.propose.nanotrack_model import Network
@@ -14,9 +14,9 @@ from followspot.fused.settings import FusedSettings
 def blank_proposers(
     settings: FusedSettings, fitted: Fitted, network: Network | None
 ) -> list[Proposer]:
-    proposers: list[Proposer] = [FilterProposer(), FlowProposer(), FirstViewProposer()]
+    proposers: list[Proposer] = [FilterProposer(), FlowProposer()]
     if settings.outline and not settings.rigid:
-        proposers.append(OutlineProposer(fitted.outline))
+        proposers.append(OutlineProposer(outline_network.Network(fitted.outline)))
     if network:
         proposers.append(NanoTrackProposer.blank(network, settings.network_interval_frames))
     return proposers

@@ -14,7 +14,7 @@ from followspot.fused.propose.sweep import Overview
 from followspot.fused.settings import FusedSettings
 from followspot.picture import Picture
 
-_SURE_SCORE = 0.7
+_SURE_SCORE = 0.6
 # Shares of the target's usual match.
 _WEAK_MATCH, _PLAUSIBLE_MATCH = 0.45, 0.4
 _MAX_PEAKS = 5
@@ -86,7 +86,9 @@ def _places(
     near = expected.pose
     verified = near.at(near.x, near.y, model.verified_side / near.side)._replace(angle_rad=0.0)
     taken = [near]
-    for x, y, side in sightings.due():
+    for sighting in sightings.due():
+        # A twin's own size is never measured, and it tends to change as the target's does.
+        x, y, side = sighting.x, sighting.y, verified.side if sighting.rivalry else sighting.side
         pose = verified.at(x, y, side / verified.side)
         covered = any(t.distance(pose) < 0.8 and abs(math.log(side / t.side)) < 0.1 for t in taken)
         if not covered and len(taken) < 3 and pose.box.share_within(picture.extent) > 0.4:

@@ -33,6 +33,12 @@ _ANYWHERE = np.ones_like(_NEAR_MIDDLE)
 _UNDER_RESPONSE = slice(GRID - RESPONSE_REACH, GRID + RESPONSE_REACH + 1)
 
 
+def cells_for(pose: Pose) -> tuple[float, float]:
+    """The target's size on the grid. Cells stay square up to an aspect of 4, and then stretch."""
+    stretch = min(max(pose.w / pose.h, 1 / 4), 4) ** 0.5
+    return _TARGET_CELLS * stretch, _TARGET_CELLS / stretch
+
+
 class Peak(NamedTuple):
     """A pose, and the eager and trusted filters' responses there."""
 
@@ -94,9 +100,7 @@ class Surveyor:
         return cells_w, cells_h
 
     def start(self, picture: Picture, pose: Pose) -> None:
-        # Cells stay square up to an aspect of 4, and stretch beyond it.
-        stretch = min(max(pose.w / pose.h, 1 / 4), 4) ** 0.5
-        self.filter.target_cells_wh = np.array((stretch, 1 / stretch)) * _TARGET_CELLS
+        self.filter.target_cells_wh = np.array(cells_for(pose))
         self.filter.rebuild()
         counts = self._look(picture, pose, self.colour).colour_counts(pose)
         self.colour.start(counts)

@@ -27,7 +27,7 @@ def stream_scene(url: str, tracker: str, video: Path) -> str:
         for result in bar.track(session.track(scene), scene.frame_count, description="Streaming"):
             if isinstance(result.reply, ResultReply):
                 replies.append(result.reply)
-                rendering.write(Tracked(result.source, result.targets))
+                rendering.write(Tracked.of(result))
     return "\n".join((*_summary(replies, tracker), f"The video with the boxes: {video}"))
 
 

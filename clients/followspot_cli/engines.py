@@ -3,21 +3,23 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import followspot
+from followspot import Box, Frame, Result, Status
+from followspot.exports import ExportTarget
+from followspot.keyframes import Point
 from followspot_cli.console import load_trackers
+from followspot_cli.detections import DetectionFile
 from followspot_cli.job import Job, Target
 from followspot_cli.options import parse_settings
 from followspot_cli.remote import Remote
 from followspot_client import BadFrameError, SourceFrame
+from followspot_client import Result as Answer
 from followspot_client.sources import read_ahead
-from followspot_protocol import TargetResult
+from followspot_protocol import ResultReply
 
-if TYPE_CHECKING:
-    from followspot import Frame, Result
-    from followspot_cli.detections import DetectionFile
-
-_Step = Callable[["Frame", int], Iterator[tuple[int, str | None, "Result"]]]
+_Step = Callable[[Frame, int], Iterator[tuple[int, str | None, Result]]]
 """From a frame and its number to each target's id, label and result."""
 
 
@@ -25,8 +27,20 @@ class Tracked(NamedTuple):
     """A frame with its boxes, or with the reason why it has none."""
 
     source: SourceFrame
-    targets: list[TargetResult]
+    targets: list[ExportTarget]
+    size_wh: tuple[int, int] = (0, 0)
     error: Exception | None = None
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self:
+        targets = []
+        for one in answer.targets:
+            point = Point(answer.source.index, Box(*one.box), one.score, Status(one.status))
+            targets.append(
+                ExportTarget(one.id, one.label, point._replace(velocity_xy=one.velocity))
+            )
+        size_wh = answer.reply.size if isinstance(answer.reply, ResultReply) else (0, 0)
+        return cls(answer.source, targets, size_wh, answer.error)
 
 
 Engine = Callable[[Job, list[Target], Iterable[SourceFrame], bool], Generator[Tracked, None, None]]
@@ -36,34 +50,34 @@ Engine = Callable[[Job, list[Target], Iterable[SourceFrame], bool], Generator[Tr
 def track_here(
     job: Job, targets: list[Target], frames: Iterable[SourceFrame], live: bool, weights: Path | None
 ) -> Generator[Tracked, None, None]:
-    import followspot
-
     for target in targets:  # before a first run's long wait for the compiler
         followspot.check_box(target.box, target.box_format)
-    name, settings = job.tracker or followspot.DEFAULT_TRACKER, parse_settings(job.settings)
-    arguments = {"name": name, "seed": job.seed, "weights": weights, **settings}
-    found = job.detection_file
-    load_trackers(name, *[followspot.registry.MULTI] * bool(found), weights=weights)
+    arguments, found = tracker_arguments(job, weights), job.detection_file
     step = _jointly(targets, arguments, found) if found else _one_by_one(targets, arguments)
-    for source in frames if live else read_ahead(map(_decoded, frames)):
+    for source in frames if live else decoded_ahead(frames):
         try:
-            frame = followspot.Frame(source.pixels, source.timestamp_s)
+            frame = Frame(source.pixels, source.timestamp_s)
         except (BadFrameError, followspot.FrameError) as error:
-            yield Tracked(source, [], error)
+            yield Tracked(source, [], error=error)
             continue
         results = [
-            TargetResult(id=key, label=label, box=one.box, score=one.score, status=one.status.value)
-            for key, label, one in step(frame, source.index)
+            ExportTarget(key, label, Point.of(source.index, result))
+            for key, label, result in step(frame, source.index)
         ]
-        yield Tracked(source, results)
+        yield Tracked(source, results, frame.size_wh)
+
+
+def tracker_arguments(job: Job, weights: Path | None) -> dict[str, Any]:
+    """Those of `followspot.create`, with the kernels that they need loaded."""
+    name, settings = job.tracker or followspot.DEFAULT_TRACKER, parse_settings(job.settings)
+    load_trackers(name, *[followspot.registry.MULTI] * bool(job.detection_file), weights=weights)
+    return {"name": name, "seed": job.seed, "weights": weights, **settings}
 
 
 def _one_by_one(targets: list[Target], arguments: dict[str, Any]) -> _Step:
-    import followspot
-
     trackers, started = [followspot.create(**arguments) for _ in targets], False
 
-    def step(frame: "Frame", _: int) -> Iterator[tuple[int, str | None, "Result"]]:
+    def step(frame: Frame, _: int) -> Iterator[tuple[int, str | None, Result]]:
         nonlocal started
         for key, (tracker, (box, layout, label)) in enumerate(zip(trackers, targets, strict=True)):
             yield key, label, tracker.update(frame) if started else tracker.init(frame, box, layout)
@@ -72,13 +86,11 @@ def _one_by_one(targets: list[Target], arguments: dict[str, Any]) -> _Step:
     return step
 
 
-def _jointly(targets: list[Target], arguments: dict[str, Any], found: "DetectionFile") -> _Step:
-    from followspot import MultiTracker
-
-    tracks = MultiTracker(**arguments)
+def _jointly(targets: list[Target], arguments: dict[str, Any], found: DetectionFile) -> _Step:
+    tracks = followspot.MultiTracker(**arguments)
     names: dict[int, str | None] = {}
 
-    def step(frame: "Frame", index: int) -> Iterator[tuple[int, str | None, "Result"]]:
+    def step(frame: Frame, index: int) -> Iterator[tuple[int, str | None, Result]]:
         tracks.update(frame)
         for box, layout, label in targets if tracks.frames_seen == 1 else ():
             names[tracks.mark(frame, box, layout)] = label
@@ -89,6 +101,10 @@ def _jointly(targets: list[Target], arguments: dict[str, Any], found: "Detection
             yield key, names.get(key) or classes[key], result
 
     return step
+
+
+def decoded_ahead(frames: Iterable[SourceFrame]) -> Iterator[SourceFrame]:
+    return read_ahead(map(_decoded, frames))
 
 
 def _decoded(frame: SourceFrame) -> SourceFrame:
@@ -114,4 +130,4 @@ def track_remotely(
                 remote.announce(session, needs_boxes=not targets and not found)
                 announced = True
             if not result.skipped:
-                yield Tracked(result.source, result.targets, result.error)
+                yield Tracked.of(result)

@@ -15,7 +15,7 @@ from followspot_cli.options import Seed, TrackerName, TrackerSettings
 if TYPE_CHECKING:
     from followspot_cli.detections import DetectionFile
 
-ExportFormat = Literal["csv", "jsonl", "mot", "otb", "cvat"]
+ExportFormat = Literal["csv", "jsonl", "mot", "otb", "cvat", "coco", "yolo"]
 BoxValues = tuple[float, float, float, float]
 
 
@@ -72,12 +72,19 @@ class Job:
         list[Path] | None,
         typer.Option(
             metavar="FILE",
-            help="Write boxes: .csv, .jsonl, .mot.txt (MOTChallenge), .txt (OTB) or .xml (CVAT). "
-            "Repeat for more. With none, or -, JSON Lines go to standard output.",
+            help="Write boxes: .csv, .jsonl, .mot.txt (MOTChallenge), .txt (OTB), .xml (CVAT), "
+            ".json (COCO) or .zip (YOLO). Repeat for more. "
+            "With none, or -, JSON Lines go to standard output.",
         ),
     ] = None
     format: Annotated[
         ExportFormat | None, typer.Option(help="The format of --out, whatever its name.")
+    ] = None
+    images: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Save the frames, under the names that COCO gives them."
+        ),
     ] = None
     render: Annotated[
         Path | None, typer.Option(metavar="FILE.mp4", help="Write a video with the boxes drawn.")
@@ -93,10 +100,6 @@ class Job:
             raise CommandError("--detections-every needs --detections FILE")
         if self.box and len(self.label or []) > len(self.box):
             raise CommandError("there are more labels than boxes: give one --label for each --box")
-        for label in self.label or []:
-            # XML cannot hold control characters, nor any file the bytes that were not text.
-            if len(label) > 200 or any(c < " " or "\ud800" <= c <= "\udfff" for c in label):
-                raise CommandError("a --label is one line of text, of at most 200 characters")
 
     @cached_property
     def detection_file(self) -> "DetectionFile | None":
@@ -107,6 +110,10 @@ class Job:
         return read_detections(self.detections, self.detections_every)
 
     def targets(self) -> list[Target]:
+        from followspot.exports import check_label
+
+        for label in self.label or []:
+            check_label(label)
         boxes, labels = map(_parse_box, self.box or []), iter(self.label or [])
         return [Target(box, self.box_format, next(labels, None)) for box in boxes]
 

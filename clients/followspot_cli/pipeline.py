@@ -5,13 +5,16 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
+from followspot import create
+from followspot_cli import keyframed
 from followspot_cli.console import CommandError, progress, stderr, warn
-from followspot_cli.engines import Engine, Tracked, track_remotely
+from followspot_cli.engines import Engine, Tracked, track_remotely, tracker_arguments
 from followspot_cli.job import Job
 from followspot_cli.outputs import Outputs
 from followspot_cli.remote import Remote
@@ -39,15 +42,44 @@ def run_job(job: Job, engine: Engine, server: Callable[[], AbstractContextManage
                 targets, frames = remote.mark_first_frame(job, first), chain([first], frames)
             outputs.check_target_count(len(targets))
         with closing(engine(job, targets, frames, source.live)) as results:
-            _write_all(job, source, results, outputs)
+            _write_all(source, _with_progress(results, section, outputs), outputs, _Tally())
 
 
-def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Outputs) -> None:
-    tally = _Tally()
-    ends = [end for end in (source.frame_count, None if job.end is None else job.end + 1) if end]
+def run_keyframes(job: Job, path: Path, weights: Path | None) -> None:
+    if job.box or job.label or job.detections:
+        raise CommandError(
+            "--keyframes gives the targets: leave out --box, --label and --detections"
+        )
+    source = keyframed.rereadable(open_source(job.source))
+    section = Section(source, job.start, job.end, has_boxes=False)
+    outputs = Outputs(job, section, path)
+    marked = keyframed.marked_in(path, section)
+    outputs.check_target_count(len(marked))
+    run = keyframed.KeyframedRun(
+        section, marked, partial(create, **tracker_arguments(job, weights))
+    )
+    with _stopping_like_ctrl_c(), closing(run.results(not outputs.fill_the_terminal)) as results:
+        tracked = keyframed.with_pixels(results, section) if outputs.need_pixels else results
+        _write_all(source, tracked, outputs, _Tally(time.perf_counter()))
+
+
+def _with_progress(
+    results: Iterable[Tracked], section: Section, outputs: Outputs
+) -> Generator[Tracked, None, None]:
+    last = section.expected_last
+    with progress(shown=not outputs.fill_the_terminal) as bar:
+        task = bar.add_task(section.name, total=None if last is None else last + 1 - section.start)
+        for tracked in results:
+            yield tracked
+            if not bar.disable:
+                bar.update(task, completed=tracked.source.index + 1 - section.start)
+
+
+def _write_all(
+    source: Source, results: Generator[Tracked, None, None], outputs: Outputs, tally: "_Tally"
+) -> None:
     try:
-        with closing(outputs), progress(shown=not outputs.fill_the_terminal) as bar:
-            task = bar.add_task(source.name, total=min(ends) - job.start if ends else None)
+        with closing(outputs), closing(results):
             for tracked in results:
                 if tracked.error:
                     warn(f"frame {tracked.source.index} is left out: {tracked.error}")
@@ -56,8 +88,6 @@ def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Ou
                 tally.count(tracked)
                 if not tally.frames and tally.bad_frames >= _MAX_BAD_FIRST_FRAMES:
                     break
-                if not bar.disable:
-                    bar.update(task, completed=tracked.source.index + 1 - job.start)
     except BaseException:
         if tally.frames:
             stderr.print(f"Stopped early. {tally}{outputs}")
@@ -68,17 +98,18 @@ def _write_all(job: Job, source: Source, results: Iterable[Tracked], outputs: Ou
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, started_at: float = 0.0) -> None:
+        """Without `started_at`, the time counts from the first result."""
         self.frames = self.bad_frames = 0
         self._statuses: Counter[str] = Counter()
-        self._first_at = self._last_at = 0.0
+        self._first_at = self._last_at = started_at
 
     def count(self, tracked: Tracked) -> None:
         self._last_at = time.perf_counter()
         self._first_at = self._first_at or self._last_at
         self.bad_frames += bool(tracked.error)
         self.frames += not tracked.error
-        self._statuses.update(target.status for target in tracked.targets)
+        self._statuses.update(target.point.status for target in tracked.targets)
 
     def __str__(self) -> str:
         elapsed_s = self._last_at - self._first_at

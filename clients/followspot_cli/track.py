@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -12,11 +13,21 @@ from followspot_cli.options import Weights
 
 
 @takes_job
-def track(job: Job, weights: Weights = None) -> None:
+def track(
+    job: Job,
+    keyframes: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Boxes on any frames, tracked both ways: CSV of frame,target,x,y,w,h or CVAT XML.",
+        ),
+    ] = None,
+    weights: Weights = None,
+) -> None:
     """Track in this process."""
     from followspot_cli.engines import track_here
     from followspot_cli.local_server import local_server
-    from followspot_cli.pipeline import run_job
+    from followspot_cli.pipeline import run_job, run_keyframes
     from followspot_cli.remote import Remote
 
     @contextmanager
@@ -26,7 +37,10 @@ def track(job: Job, weights: Weights = None) -> None:
         with local_server(job.tracker or DEFAULT_TRACKER, weights) as url:
             yield Remote(url)
 
-    run_job(job, partial(track_here, weights=weights), own_server)
+    if keyframes:
+        run_keyframes(job, keyframes, weights)
+    else:
+        run_job(job, partial(track_here, weights=weights), own_server)
 
 
 @takes_job

@@ -97,7 +97,7 @@ class Packer:
 
 
 def pack_unit(unit: AccessUnit, timestamp_s: float | None) -> tuple[FrameHeader, bytearray]:
-    return FrameHeader(None, timestamp_s, unit.reel.encoding), _after_header(unit.data)
+    return FrameHeader(None, timestamp_s, unit.chain.encoding), _after_header(unit.data)
 
 
 def _after_header(payload: bytes | memoryview) -> bytearray:

@@ -14,7 +14,7 @@ from followspot_client.endpoint import STARTUP_PATIENCE_S, Endpoint
 from followspot_client.loop_thread import LoopThread
 from followspot_client.retries import SOCKET_FAULTS, Retries, close_code
 from followspot_client.sources import SourceFrame
-from followspot_client.sources.units import Reel
+from followspot_client.sources.units import UnitChain
 from followspot_protocol import (
     AckReply,
     CloseCode,
@@ -114,13 +114,13 @@ class _Reader:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._reel: Reel | None = None
+        self._chain: UnitChain | None = None
         self._picture: tuple[SourceFrame, Window | None] | None = None
         self._last_frame: int | None = None
         self._told_before: int | None = None
 
     def reconnected(self) -> None:
-        self._told_before, self._reel, self._picture = self._last_frame, None, None
+        self._told_before, self._chain, self._picture = self._last_frame, None, None
 
     def read(self, message: str | bytes) -> list[Update]:
         if isinstance(message, bytes):
@@ -149,9 +149,9 @@ class _Reader:
         if encoding is Encoding.IMAGE:
             return SourceFrame.of_image(*stamp, bytes(payload)), header.window
         if encoding.is_video:
-            if not self._reel or self._reel.encoding is not encoding:
-                self._reel = Reel(encoding, self._name)
-            unit = self._reel.add(bytes(payload))
+            if not self._chain or self._chain.encoding is not encoding:
+                self._chain = UnitChain(encoding, self._name)
+            unit = self._chain.add(bytes(payload))
             return SourceFrame(*stamp, unit.pixels, unit=unit), header.window
         pixels = np.frombuffer(bytearray(payload), f"<u{encoding.bytes_per_channel}")
         shape = *header.size_wh[::-1], *[encoding.channels] * (encoding.channels > 1)

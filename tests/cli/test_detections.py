@@ -65,7 +65,7 @@ def test_a_marked_box_classes_and_a_late_start(cli, command, crowd):
 
 def test_the_label_column_is_there_though_the_first_frame_has_no_target(cli, crowd):
     cli("track", crowd, "--detections", mot_file([5], ending="7"), "--end", 5, "--out", "a.csv")
-    assert Path("a.csv").read_text().splitlines()[-1].endswith(",tracking,7")
+    assert ",tracking,7," in Path("a.csv").read_text().splitlines()[-1]
 
 
 def test_mistakes_are_reported_before_anything_is_written(cli, crowd):

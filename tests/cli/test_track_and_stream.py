@@ -47,7 +47,7 @@ def test_the_csv_has_the_librarys_boxes_for_each_target(cli, command, video):
     code, output, messages = cli(*command, video, *boxes, "--out", "boxes.csv")
     assert (code, output) == (0, "")
     assert "Tracked 20 frames" in messages
-    assert Path("boxes.csv").read_text().startswith("frame,target,x,y,w,h,score,status\n0,0,60")
+    assert Path("boxes.csv").read_text().startswith("frame,target,x,y,w,h,score,status,")
     rows, frames = rows_of("boxes.csv"), read_with_opencv(video)
     np.testing.assert_allclose(boxes_in(rows[::2]), library_boxes(frames), atol=1e-3)
     np.testing.assert_allclose(boxes_in(rows[1::2]), library_boxes(frames, other), atol=1e-3)

@@ -15,7 +15,7 @@ import pytest
 
 from followspot import Frame
 from followspot_client import SourceError, connect, open_source
-from followspot_client.sources.units import Reel
+from followspot_client.sources.units import UnitChain
 from followspot_protocol import Encoding
 from tests.client.cameras import PASSWORD, RtspCamera, looping
 from tests.client.media import (
@@ -83,8 +83,8 @@ def test_a_file_with_a_hole_or_damage_loses_no_further_frame(server, video, tmp_
 
 @pytest.mark.parametrize("options", [{}, {"intra-refresh": 1}, {"g": 1000}])
 def test_units_are_decoded_on_demand_in_any_order(options):
-    reel, encoded = Reel(Encoding.H264, "a camera"), encode_units(FRAMES, **options)
-    units, expected = list(map(reel.add, encoded)), decode_units(encoded)
+    chain, encoded = UnitChain(Encoding.H264, "a camera"), encode_units(FRAMES, **options)
+    units, expected = list(map(chain.add, encoded)), decode_units(encoded)
     for number in (0, 1, 5, 2, *range(6, 17), 23):
         assert np.array_equal(units[number].pixels(), expected[number])
 
@@ -95,7 +95,9 @@ def test_a_camera_goes_as_it_is_and_a_slow_reader_holds_none_of_it_back(
     with RtspCamera(tmp_path, video) as camera:
         source = open_source(camera.address)
         assert pictures_sent(server, islice(source.unbroken_frames(), 12), mode="lossless") == 0
-        monkeypatch.setattr(Reel, "decode", lambda *_: pytest.fail("the relay decoded a frame"))
+        monkeypatch.setattr(
+            UnitChain, "decode", lambda *_: pytest.fail("the relay decoded a frame")
+        )
         with connect(server.url, targets=[]) as session, closing(session.track(source)) as results:
             first = next(results)
             wait_until(lambda: session._inner._channel._ledger.tracked_frame > 20)

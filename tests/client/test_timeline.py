@@ -15,7 +15,7 @@ H264 = "-c:v libx264 -x264-params keyint=30:scenecut=0:b-adapt=0:bframes=3"
 @pytest.fixture(autouse=True, params=[1, 4])
 def _threads(request, monkeypatch):
     """With several, a decoder reports a bad packet some packets later."""
-    monkeypatch.setattr(video, "THREADS", request.param)
+    monkeypatch.setattr(video.Recording, "threads", request.param)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,8 @@ from followspot_client.sources.base import Display, Source, SourceFrame
 from followspot_client.sources.folder import ImageFolder, list_images
 from followspot_client.sources.mjpeg import MjpegCamera
 from followspot_client.sources.network import SCHEMES, NetworkStream
+from followspot_client.sources.reel import Reel
+from followspot_client.sources.seeking import SeekableVideo
 from followspot_client.sources.stack import STACK_SUFFIXES, ImageStack
 from followspot_client.sources.video import Recording, StandardInput, VideoFile
 from followspot_client.sources.web import RemoteVideo, open_web_source
@@ -22,7 +24,9 @@ __all__ = [
     "MjpegCamera",
     "NetworkStream",
     "Recording",
+    "Reel",
     "RemoteVideo",
+    "SeekableVideo",
     "Source",
     "SourceFrame",
     "StandardInput",

@@ -107,3 +107,7 @@ class Source(ABC):
     def unbroken_frames(self) -> Iterator[SourceFrame]:
         """As `frames`, but a camera leaves out no unit that later ones are decoded from."""
         return self.frames()
+
+    def frames_from(self, first: int) -> Iterator[SourceFrame | None]:
+        """The frames from `first` on. None stands for one that is passed on the way there."""
+        return (frame if frame.index >= first else None for frame in self.frames())

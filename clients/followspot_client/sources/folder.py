@@ -1,7 +1,6 @@
 """A folder of images."""
 
 from collections.abc import Iterator
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -40,6 +39,12 @@ class ImageFolder(Source):
         self.frame_count = sum(file.frame_count for file in self._files)
 
     def frames(self) -> Iterator[SourceFrame]:
-        for index, frame in enumerate(chain.from_iterable(self._files)):
-            frame.index = index
-            yield frame
+        return self.frames_from(0)
+
+    def frames_from(self, first: int) -> Iterator[SourceFrame]:
+        start = 0
+        for file in self._files:
+            for frame in file.frames_from(max(first - start, 0)):
+                frame.index += start
+                yield frame
+            start += file.frame_count

@@ -16,10 +16,12 @@ from followspot_protocol.annexb import VideoError
 THREADS = min(max((os.cpu_count() or 1) - 1, 1), 8)
 
 
-def upright_pixels(frame: av.VideoFrame, reformatter: VideoReformatter, name: str) -> np.ndarray:
+def upright_pixels(
+    frame: av.VideoFrame, reformatter: VideoReformatter, name: str, threads: int = THREADS
+) -> np.ndarray:
     """`name` is for messages."""
     try:
-        return video.upright_pixels(frame, reformatter, THREADS)
+        return video.upright_pixels(frame, reformatter, threads)
     except VideoError as error:
         raise SourceError(f"cannot read {name}: {error}") from None
 

@@ -26,11 +26,16 @@ class ImageStack(Source):
         self.frame_count: int = max(len(self._pages), 1)
 
     def frames(self) -> Iterator[SourceFrame]:
+        return self.frames_from(0)
+
+    def frames_from(self, first: int) -> Iterator[SourceFrame]:
+        if first >= self.frame_count:
+            return
         if self._pages in ([], [0]) and self._is_whole:
             yield SourceFrame.of_image(0, None, self.path.read_bytes(), self.name)
             return
         with Image.open(self.path) as image:
-            for index, page in enumerate(self._pages):
+            for index, page in enumerate(self._pages[first:], first):
                 try:
                     pixels = page_pixels(image, page, f"page {page + 1} of {self.name}")
                 except BadFrameError as error:

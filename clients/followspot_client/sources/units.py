@@ -28,7 +28,7 @@ class AccessUnit:
         previous: the unit before, for as long as decoding this one may need it.
     """
 
-    reel: "Reel"
+    chain: "UnitChain"
     number: int
     data: bytes = field(repr=False)
     is_key: bool
@@ -37,13 +37,13 @@ class AccessUnit:
     previous: "AccessUnit | None" = field(repr=False)
 
     def follows(self, other: "AccessUnit | None") -> bool:
-        return other is not None and (other.reel, other.number + 1) == (self.reel, self.number)
+        return other is not None and (other.chain, other.number + 1) == (self.chain, self.number)
 
     def pixels(self) -> np.ndarray:
-        return self.reel.decode(self)
+        return self.chain.decode(self)
 
 
-class Reel:
+class UnitChain:
     """The units of one stream, in order. `name` is for messages."""
 
     def __init__(self, encoding: Encoding, name: str) -> None:
@@ -117,13 +117,13 @@ def _frames_of(decoder: av.VideoCodecContext, unit: AccessUnit) -> list[av.Video
 class Tap:
     """Turns a container's packets into access units."""
 
-    def __init__(self, stream: av.VideoStream, reel: Reel) -> None:
-        self._reel = reel
-        name = f"{CODECS[reel.encoding]}_mp4toannexb"
+    def __init__(self, stream: av.VideoStream, chain: UnitChain) -> None:
+        self._chain = chain
+        name = f"{CODECS[chain.encoding]}_mp4toannexb"
         self._filter = av.BitStreamFilterContext(name, stream)
         extradata = stream.codec_context.extradata or b""
         if extradata.startswith((b"\0\0\1", b"\0\0\0\1")):  # the filter inserts those of an MP4
-            reel.note_sets(extradata)
+            chain.note_sets(extradata)
 
     @classmethod
     def of(cls, stream: av.VideoStream, name: str) -> Self | None:
@@ -132,7 +132,7 @@ class Tap:
         if encoding is None or stream.codec_context.reorder_depth:
             return None
         try:
-            return cls(stream, Reel(encoding, name))
+            return cls(stream, UnitChain(encoding, name))
         except (av.FFmpegError, VideoError):
             return None
 
@@ -142,7 +142,7 @@ class Tap:
             data = b"".join(map(bytes, self._filter.filter(packet)))
         except av.FFmpegError:
             data = b""
-        return self._reel.add(data)
+        return self._chain.add(data)
 
 
 def stands_alone(unit: AccessUnit, frame: av.VideoFrame) -> bool:
@@ -151,7 +151,7 @@ def stands_alone(unit: AccessUnit, frame: av.VideoFrame) -> bool:
     A container may turn, crop or recolour a picture in ways that the unit does not tell.
     """
     try:
-        bare = UnitDecoder(unit.reel.encoding).decode(unit.data)
+        bare = UnitDecoder(unit.chain.encoding).decode(unit.data)
     except VideoError:
         return False
     return bare is not None and unit.is_sound and _looks(bare) == _looks(frame)

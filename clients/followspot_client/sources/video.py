@@ -4,18 +4,21 @@ import logging
 import sys
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from followspot_client.errors import SourceError, TruncatedSourceError
-from followspot_client.sources.base import Source, SourceFrame
+from followspot_client.sources.base import Display, Source, SourceFrame
 from followspot_client.sources.containers import (
     WITHOUT_DISPLAY_TIMES,
     continuous_packets,
@@ -28,6 +31,27 @@ from followspot_client.sources.units import AccessUnit, Tap, stands_alone
 
 logger = logging.getLogger("followspot_client")
 
+_DAMAGED = "%s is damaged: some frames may be smeared or missing"
+_Log = Callable[..., None]
+
+
+class Decoded(NamedTuple):
+    """A frame that can be passed over without the cost of converting its pixels."""
+
+    number: int
+    time_s: float | None
+    frame: av.VideoFrame
+    convert: Callable[[av.VideoFrame], np.ndarray]
+    display: Display
+    unit: AccessUnit | None
+
+    def converted(self) -> SourceFrame:
+        made = SourceFrame.of_pixels(
+            self.number, self.time_s, self.convert(self.frame), self.display
+        )
+        made.unit = self.unit
+        return made
+
 
 class Recording(Source):
     """Frames that cannot be decoded leave a gap in `index`, with a warning.
@@ -35,21 +59,22 @@ class Recording(Source):
     Iterating raises `TruncatedSourceError` after the last good frame of a file that breaks off.
     """
 
+    threads = THREADS
+
     def frames(self) -> Iterator[SourceFrame]:
-        reformatter = VideoReformatter()
+        return (decoded.converted() for decoded in self.decoded())
+
+    def decoded(self) -> Iterator[Decoded]:
+        """As `frames`, with the pixels still FFmpeg's."""
         due = 0
         with self.open() as container:
-            stream = container.streams.video[0]
-            units = _Units(stream, self.name)
             try:
-                for number, time_s, frame in _decode_whole(container, self.name, units):
+                for decoded in self._decoded_from(container, logger.warning):
+                    number = decoded.number
                     if number > due:
                         lost = f"frames {due} to" if number > due + 1 else "frame"
                         logger.warning("%s: %s %d cannot be decoded", self.name, lost, number - 1)
-                    pixels = upright_pixels(frame, reformatter, self.name)
-                    made = SourceFrame.of_pixels(number, time_s, pixels, display_of(frame, stream))
-                    made.unit = units.unit_of(frame)
-                    yield made
+                    yield decoded
                     due = number + 1
             except (av.FFmpegError, EOFError):
                 expected = f" of {self.frame_count}" if self.frame_count else ""
@@ -59,6 +84,30 @@ class Recording(Source):
                 ) from None
         if not due:
             raise SourceError(f"{self.name} holds no frames")
+
+    def decoded_again(self, near_s: float | None = None) -> Iterator[Decoded]:
+        """For a video that has been read, so its faults end it in silence.
+
+        After a seek to `near_s` the numbers are wrong, and the first frames may be smeared.
+        """
+        with self.open() as container, suppress(av.FFmpegError, EOFError):
+            stream = container.streams.video[0]
+            if near_s is not None:
+                container.seek(round(near_s / (stream.time_base or 1)), stream=stream)
+            yield from self._decoded_from(container, logger.debug)
+
+    def _decoded_from(self, container: InputContainer, warn: _Log) -> Iterator[Decoded]:
+        stream, reformatter = container.streams.video[0], VideoReformatter()
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", self.threads
+        convert = partial(
+            upright_pixels, reformatter=reformatter, name=self.name, threads=self.threads
+        )
+        units = _Units(stream, self.name)
+        for number, time_s, frame in _decode_whole(
+            container, partial(warn, _DAMAGED, self.name), units
+        ):
+            display, unit = display_of(frame, stream), units.unit_of(frame)
+            yield Decoded(number, time_s, frame, convert, display, unit)
 
     @abstractmethod
     def open(self) -> InputContainer:
@@ -138,11 +187,12 @@ class _Units:
         return unit if self._stands_alone and unit.is_sound else None
 
 
-def _decode_whole(container: InputContainer, name: str, units: _Units) -> Iterator[Placed]:
+def _decode_whole(
+    container: InputContainer, warn_of_damage: Callable[[], None], units: _Units
+) -> Iterator[Placed]:
     """The frames, then `EOFError` if the file ends before its header says that it does."""
     stream = container.streams.video[0]
     decoder, fps = stream.codec_context, float(stream.guessed_rate or 30)
-    decoder.thread_type, decoder.thread_count = "AUTO", THREADS
     timeline = Timeline(Fraction(1) * (stream.time_base or 1), fps)
 
     def decode(packet: av.Packet | None) -> Iterator[Placed]:
@@ -158,7 +208,7 @@ def _decode_whole(container: InputContainer, name: str, units: _Units) -> Iterat
         elif packet is not None:
             units.take(packet)
         if damaged and not timeline.damaged:
-            logger.warning("%s is damaged: some frames may be smeared or missing", name)
+            warn_of_damage()
             timeline.damaged = True
         return timeline.place(frames)
 

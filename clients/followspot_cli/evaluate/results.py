@@ -180,7 +180,7 @@ def _read_track(path: Path) -> Trajectory:
             missed = int(frame) - len(numbers)
             numbers += [[*[np.nan] * 4, 0.0]] * missed
             statuses += [Status.LOST.value] * missed
-            box = parse_box(",".join(row[column] for column in "xywh"))
+            box = parse_box(",".join(row[column] or "NaN" for column in "xywh"))
             numbers.append([*box, float(row["score"])])
             if not 0 <= numbers[-1][-1] <= 1:
                 raise ValueError("a score lies between 0 and 1")

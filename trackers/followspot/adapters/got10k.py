@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-import cv2
 import numpy as np
 from got10k.trackers import Tracker
 from PIL.Image import Image
 
 from followspot import DEFAULT_TRACKER, create
 from followspot.adapters.annotations import nearest_trackable
+from followspot.adapters.pillow import pixels_of
 
 
 class Got10kTracker(Tracker):
@@ -25,11 +25,7 @@ class Got10kTracker(Tracker):
         self._tracker = create(tracker, **arguments)
 
     def init(self, image: Image, box: Iterable[float]) -> None:
-        self._tracker.init(_bgr(image), nearest_trackable(box, image.size))
+        self._tracker.init(pixels_of(image), nearest_trackable(box, image.size))
 
     def update(self, image: Image) -> np.ndarray:
-        return np.array(self._tracker.update(_bgr(image)).box)
-
-
-def _bgr(image: Image) -> np.ndarray:
-    return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+        return np.array(self._tracker.update(pixels_of(image)).box)

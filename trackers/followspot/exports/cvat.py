@@ -26,8 +26,10 @@ class CvatExport(Export):
         super().__init__(file, labelled)
         self._rows: dict[int, array[float]] = defaultdict(lambda: array("d"))
         self._labels: dict[int, str] = {}
+        self._size_wh = (0, 0)
 
     def _text(self, frame: ExportFrame) -> str:
+        self._size_wh = frame.size_wh
         for key, label, point in frame.targets:
             if point.box:
                 corners = np.clip(point.box.xyxy, 0, frame.size_wh * 2).round(2).tolist()
@@ -42,11 +44,13 @@ class CvatExport(Export):
 
     def _ending(self, frame_count: int) -> Iterable[str]:
         size = max((self._last_frame or 0) + 1, frame_count)
+        width, height = self._size_wh
         names = dict.fromkeys(self._labels.values())
         labels = "".join(f"<label><name>{escape(name)}</name></label>" for name in names)
         yield (
             '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
             f"  <meta><task><size>{size}</size><mode>interpolation</mode>"
+            f"<original_size><width>{width}</width><height>{height}</height></original_size>"
             f"<labels>{labels}</labels></task></meta>\n"
         )
         for key, rows in self._rows.items():

@@ -12,7 +12,7 @@ from followspot.keyframes.points import Origin, Point
 from followspot.keyframes.stretches import Keyframe, Stretch
 from followspot.result import Status
 
-MAX_GAP_S = 1.5
+MAX_GAP_S = 2.0
 
 
 def join(
@@ -31,8 +31,9 @@ def join(
         {point.frame: point for point in points if leg and point.frame in times_s}
         for leg, points in ((stretch.forward, forward), (stretch.backward, backward))
     )
-    if ahead and back:
-        known = merge(stretch, ahead, back)
+    if len(ahead) == len(back) == len(times_s) > 1:
+        merged = merge([ahead[frame] for frame in times_s], [back[frame] for frame in times_s])
+        known = dict(zip(times_s, merged, strict=True))
     elif (earliest := stretch.before or stretch.after) and not earliest.box:
         known = {frame: Point.absent(frame) for frame in times_s} | _since_entering(back)
     else:

@@ -46,8 +46,8 @@ def marked_in(path: Path, section: Section) -> _Marked:
         raise CommandError(f"{path} has no box between --start and --end")
     latest = max(keyframes[-1].frame for _, keyframes in marked.values())
     if source.frame_count and latest >= source.frame_count:  # a video's count may be a guess
-        is_video = isinstance(source, SeekableVideo)
-        _check_within(latest, max(f.index for f in source) if is_video else source.frame_count - 1)
+        numbers = (one.number for one in source.scan()) if isinstance(source, SeekableVideo) else ()
+        _check_within(latest, max(numbers, default=source.frame_count - 1))
     return marked
 
 

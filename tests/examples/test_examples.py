@@ -84,7 +84,8 @@ def test_detector(example, monkeypatch, tmp_path, options):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/client.md", "docs/adapters.md", "docs/detections.md"]
+    "page",
+    ["README.md", "docs/client.md", "docs/adapters.md", "docs/detections.md", "docs/labelling.md"],
 )
 def test_every_python_block_of_a_page_runs(page, server, tmp_path, monkeypatch):
     """In order and in one namespace, beside a generated video under each name that they use."""

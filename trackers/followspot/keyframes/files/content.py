@@ -9,6 +9,11 @@ from followspot.exports import check_label
 from followspot.keyframes.stretches import Keyframe
 
 
+def is_whole(number: float) -> bool:
+    """Whether it can number a frame or a target."""
+    return 0 <= number < 1e9 and number.is_integer()
+
+
 class KeyframeFile:
     """Attributes:
     labels: of the targets that have one.

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from followspot.box import Box
-from followspot.keyframes.files.content import KeyframeFile
+from followspot.keyframes.files.content import KeyframeFile, is_whole
 
 
 def read_tracks(data: bytes, content: KeyframeFile) -> None:
@@ -66,7 +66,7 @@ def _upright(box: Element) -> Box:
 
 def _whole(element: Element, name: str) -> int:
     number = _number(element, name)
-    if not (0 <= number < 1e9 and number.is_integer()):
+    if not is_whole(number):
         raise ValueError(f"its {name} is {number:g}, and not a whole number from 0")
     return int(number)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from followspot.exports.lines import inert
-from followspot.keyframes.files.content import KeyframeFile
+from followspot.keyframes.files.content import KeyframeFile, is_whole
 from followspot.keyframes.points import Origin
 from followspot.result import Status
 
@@ -14,9 +14,8 @@ _COLUMNS = ("frame", "target", "x", "y", "w", "h")
 _READ_COLUMNS = (*_COLUMNS, "status", "origin", "label")
 _SEPARATORS = ",;\t"
 _MAX_LINES_BEFORE_HEADER = 20
-_WHOLE = re.compile(r"([0-9]{1,9})([.,]00?)?")
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]?[.,][0-9]{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _NO_NUMBER = ("", "nan", "absent")
 _GUESSES = "rows that are occluded, lost or interpolated (clear a row's status to keep it)"
 
@@ -76,9 +75,13 @@ def _decimal_mark(rows: Iterator[tuple[int, _Row]], separator: str) -> str:
     """The first number that cannot be read as thousands tells; failing that, the separator."""
     for _, row in rows:
         for cell in (row[name] for name in "xywh"):
-            if (mark := re.search("[.,]", cell)) and not _MAYBE_THOUSANDS.fullmatch(cell):
+            if (mark := re.search("[.,]", cell)) and _is_plain_number(cell):
                 return mark[0]
     return "," if separator == ";" else "."
+
+
+def _is_plain_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) and not _MAYBE_THOUSANDS.fullmatch(cell)
 
 
 def _take(row: _Row, decimal_mark: str, content: KeyframeFile) -> None:
@@ -100,9 +103,10 @@ def _take(row: _Row, decimal_mark: str, content: KeyframeFile) -> None:
 
 
 def _whole(row: _Row, name: str) -> int:
-    if not (match := _WHOLE.fullmatch(row[name])):
+    number = float(row[name].replace(",", ".")) if _is_plain_number(row[name]) else -1.0
+    if not is_whole(number):
         raise ValueError(f"the {name} is {row[name][:30]!r}: write a plain whole number, from 0")
-    return int(match[1])
+    return int(number)
 
 
 def _number(row: _Row, name: str, decimal_mark: str) -> float:

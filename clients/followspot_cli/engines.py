@@ -54,7 +54,7 @@ def track_here(
         followspot.check_box(target.box, target.box_format)
     arguments, found = tracker_arguments(job, weights), job.detection_file
     step = _jointly(targets, arguments, found) if found else _one_by_one(targets, arguments)
-    for source in frames if live else decoded_ahead(frames):
+    for source in frames if live else read_ahead(map(_decoded, frames)):
         try:
             frame = Frame(source.pixels, source.timestamp_s)
         except (BadFrameError, followspot.FrameError) as error:
@@ -101,10 +101,6 @@ def _jointly(targets: list[Target], arguments: dict[str, Any], found: DetectionF
             yield key, names.get(key) or classes[key], result
 
     return step
-
-
-def decoded_ahead(frames: Iterable[SourceFrame]) -> Iterator[SourceFrame]:
-    return read_ahead(map(_decoded, frames))
 
 
 def _decoded(frame: SourceFrame) -> SourceFrame:

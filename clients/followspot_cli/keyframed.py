@@ -2,18 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from followspot import Frame, FrameError, Tracker
 from followspot.exports import ExportTarget
-from followspot.keyframes import Keyframe, Pass, Point, join, stretches
+from followspot.keyframes import Keyframe, Pass, Point, join, legs_to_run, stretches
 from followspot.keyframes.files import MAX_BYTES, read_keyframes
 from followspot_cli.console import CommandError, progress, warn
-from followspot_cli.engines import Tracked, decoded_ahead
+from followspot_cli.engines import Tracked
 from followspot_cli.section import Section
 from followspot_client import BadFrameError, Source, SourceError, SourceFrame
-from followspot_client.sources import Recording, Reel, SeekableVideo, StandardInput
+from followspot_client.sources import Recording, Reel, SeekableVideo, StandardInput, read_ahead
 
 _Marked = dict[int, tuple[str | None, list[Keyframe]]]
 """Each target's label and keyframes."""
@@ -65,6 +67,10 @@ def _picture(frame: SourceFrame | None) -> Frame | None:
         return None
 
 
+def _not_kept() -> NoReturn:
+    raise BadFrameError("the pixels were not kept")
+
+
 def _check_within(keyframe: int, last_frame: int) -> None:
     if keyframe > last_frame:
         raise CommandError(
@@ -82,8 +88,8 @@ class _Target:
         self.points: deque[Point] = deque()
 
     @property
-    def next_keyframe(self) -> int | None:
-        return self.open[0].after.frame if self.open and self.open[0].after else None
+    def next_keyframe(self) -> Keyframe | None:
+        return self.open[0].after
 
     def finish_stretch(self, timestamps_s: dict[int, float | None], backward: Pass | None) -> None:
         passes = (one.points if one else [] for one in (self.forward, backward))
@@ -105,44 +111,53 @@ class KeyframedRun:
         self._section, self._new_tracker = section, new_tracker
         self._on_step: Callable[[], None] = lambda: None
         self._targets = [_Target(key, *rest) for key, rest in marked.items()]
-        self._reel = Reel(section.source)
+        self._legs = [leg for _, keyframes in marked.values() for leg in legs_to_run(keyframes)]
         self._timestamps_s: dict[int, float | None] = {}
         self._waiting: deque[Tracked] = deque()
 
     def results(self, show_progress: bool = False) -> Generator[Tracked, None, None]:
         """In order, once they are final, and without pixels."""
-        with progress(show_progress) as bar:
+        with progress(show_progress) as bar, closing(read_ahead(self._readings())) as readings:
             task = bar.add_task(self._section.name, total=self._step_count())
             self._on_step = partial(bar.advance, task)
-            yield from self._results()
+            try:
+                for frame in filter(None, readings):
+                    self._advance(frame, readings)
+                    yield from self._release(min(t.open[0].first_frame for t in self._targets))
+            except (SourceError, KeyboardInterrupt):
+                yield from (tracked for tracked in self._rest() if tracked.targets)
+                raise
+        unreached = max(target.open[-1].first_frame for target in self._targets)
+        yield from self._rest()
+        _check_within(unreached, max(self._timestamps_s, default=-1))
+
+    def _readings(self) -> Iterator[SourceFrame | None]:
+        """The frames in order. Where backward passes start, their frames and a None come between.
+
+        One thread reads both ways, as glibc keeps the memory that a thread frees for that thread.
+        """
+        reel, earliest_from = Reel(self._section.source), dict[int, int]()
+        for (first, _), last, backward in self._legs:
+            if backward:
+                earliest_from[first] = min(last or 0, earliest_from.get(first, first))
+        for frame in reel.keeping(self._section):
+            yield frame
+            if frame.index in earliest_from and _picture(frame):
+                earliest = max(earliest_from[frame.index], self._section.start)
+                yield from filter(None, reel.between(frame.index, earliest))
+                yield None
 
     def _step_count(self) -> int | None:
         start, end = self._section.start, self._section.expected_last
         if end is None:
             return None
-        legs = (
-            leg for t in self._targets for s in t.open for leg in (s.forward, s.backward) if leg
-        )
-        ends = ((leg.keyframe.frame, leg.last_frame) for leg in legs)
         return sum(
-            abs((end if last is None else max(last, start)) - first) + 1 for first, last in ends
+            abs((end if last is None else max(last, start)) - first) + 1
+            for (first, _), last, _ in self._legs
         )
 
-    def _results(self) -> Iterator[Tracked]:
-        try:
-            for frame in self._reel.keeping(decoded_ahead(self._section)):
-                self._advance(frame)
-                yield from self._release(min(t.open[0].first_frame for t in self._targets))
-        except (SourceError, KeyboardInterrupt):
-            yield from (tracked for tracked in self._rest() if tracked.targets)
-            raise
-        unreached = max(target.open[-1].first_frame for target in self._targets)
-        yield from self._rest()
-        _check_within(unreached, max(self._timestamps_s, default=-1))
-
-    def _advance(self, frame: SourceFrame) -> None:
-        number, unread = frame.index, SourceFrame.of_error(frame.index, BadFrameError("not kept"))
-        unread.timestamp_s = frame.timestamp_s
+    def _advance(self, frame: SourceFrame, readings: Iterator[SourceFrame | None]) -> None:
+        number, unread = frame.index, SourceFrame(frame.index, frame.timestamp_s, _not_kept)
         try:
             picture = Frame(frame.pixels, frame.timestamp_s)
         except (BadFrameError, FrameError) as error:
@@ -151,26 +166,33 @@ class KeyframedRun:
         self._timestamps_s[number] = frame.timestamp_s
         self._waiting.append(Tracked(unread, [], picture.size_wh))
         for target in self._targets:
+            while (keyframe := target.next_keyframe) and keyframe.frame < number:
+                self._check_decoded(keyframe, number)
+                target.finish_stretch(self._timestamps_s, None)
             if target.forward:
                 self._step(target.forward, number, picture)
-        while arrived := [t for t in self._targets if (t.next_keyframe or number + 1) <= number]:
-            self._go_back(arrived, number)
+        arrived = [t for t in self._targets if t.next_keyframe and t.next_keyframe.frame == number]
+        self._go_back(arrived, readings)
         for target in self._targets:
             if not target.forward and (leg := target.open[0].forward):
-                self._check_decoded(leg.keyframe)
+                self._check_decoded(leg.keyframe, number)
                 target.forward = Pass(self._new_tracker(), leg)
                 self._step(target.forward, number, picture)
 
-    def _go_back(self, targets: list[_Target], first: int) -> None:
+    def _check_decoded(self, keyframe: Keyframe, number: int) -> None:
+        if keyframe.box and keyframe.frame not in self._timestamps_s:
+            raise CommandError(
+                f"a keyframe is on frame {keyframe.frame}, which cannot be decoded: "
+                f"mark frame {number} instead"
+            )
+
+    def _go_back(self, targets: list[_Target], readings: Iterator[SourceFrame | None]) -> None:
         legs = {target: leg for target in targets if (leg := target.open[0].backward)}
         passes = {target: Pass(self._new_tracker(), leg) for target, leg in legs.items()}
-        for leg in legs.values():
-            self._check_decoded(leg.keyframe)
-        earliest = min((leg.last_frame or 0 for leg in legs.values()), default=first)
-        for frame in self._reel.between(first, max(earliest, self._section.start)):
-            if frame and (picture := _picture(frame)):
-                for one in passes.values():
-                    if frame.index >= (one.leg.last_frame or 0):
+        while passes and (frame := next(readings)):
+            if picture := _picture(frame):
+                for target, one in passes.items():
+                    if frame.index >= target.open[0].first_frame:
                         self._step(one, frame.index, picture)
         for target in targets:
             target.finish_stretch(self._timestamps_s, passes.get(target))
@@ -178,13 +200,6 @@ class KeyframedRun:
     def _step(self, one: Pass, number: int, picture: Frame) -> None:
         one.step(number, picture)
         self._on_step()
-
-    def _check_decoded(self, keyframe: Keyframe) -> None:
-        if keyframe.frame not in self._timestamps_s:
-            raise CommandError(
-                f"a keyframe is on frame {keyframe.frame}, which cannot be decoded: "
-                f"mark frame {max(self._timestamps_s)} instead"
-            )
 
     def _rest(self) -> Iterator[Tracked]:
         for target in self._targets:

@@ -123,6 +123,29 @@ def test_a_bad_image_is_passed_over_in_both_directions(cli):
     assert code == 1 and "frame 4, which cannot be decoded: mark frame 5" in messages
 
 
+def test_absence_may_be_marked_on_a_frame_that_is_lost(cli):
+    video = zero_packets(write_video(Path("holed.avi"), FRAMES[:9], "mjpeg", "yuvj420p"), [4])
+    marked = keys((1, 0, TRUTH[1]), (4, 0, None), (5, 0, TRUTH[5]), (5, 1, OTHER))
+    assert cli("track", video, *marked, "--out", "a.csv")[0] == 0
+    rows = rows_of("a.csv")
+    assert [int(row["frame"]) for row in rows] == sorted([0, 1, 2, 3, 5, 6, 7, 8] * 2)
+    assert {row["status"] for row in rows} == {"tracking"}
+
+
+def test_ctrl_c_keeps_what_has_been_tracked_since_the_last_keyframe(cli, video, monkeypatch):
+    step = Pass.step
+
+    def until_frame_9(self, number, frame):
+        if number == 9:
+            raise KeyboardInterrupt
+        return step(self, number, frame)
+
+    monkeypatch.setattr(Pass, "step", until_frame_9)
+    assert cli("track", video, *true_on(2, 15), "--out", "a.json", "--render", "a.mp4")[0] == 130
+    assert len(json.loads(Path("a.json").read_text())["annotations"]) == 9
+    assert len(read_with_opencv("a.mp4")) == 9
+
+
 def test_a_video_that_breaks_off_keeps_what_was_tracked(cli):
     video = zero_packets(write_video(Path("cut.avi"), FRAMES, "mjpeg", "yuvj420p"), range(12, 20))
     code, _, messages = cli("track", video, *true_on(5, 18), "--out", "a.csv")

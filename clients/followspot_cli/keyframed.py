@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from followspot import Frame, FrameError, Tracker
+from followspot import BoxFormat, Frame, FrameError, Tracker
 from followspot.exports import ExportTarget
 from followspot.keyframes import Keyframe, Pass, Point, join, legs_to_run, stretches
 from followspot.keyframes.files import MAX_BYTES, read_keyframes
@@ -27,13 +27,13 @@ def rereadable(source: Source) -> Source:
     return SeekableVideo(source) if isinstance(source, Recording) else source
 
 
-def marked_in(path: Path, section: Section) -> _Marked:
+def marked_in(path: Path, section: Section, box_format: BoxFormat) -> _Marked:
     source = section.source
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     size_wh = _first_size_wh(source)
     try:
-        content = read_keyframes(data, size_wh)
+        content = read_keyframes(data, size_wh, box_format)
     except ValueError as error:
         raise CommandError(f"{path}: {error}") from None
     marked: _Marked = {}

@@ -53,7 +53,7 @@ def run_keyframes(job: Job, path: Path, weights: Path | None) -> None:
     source = keyframed.rereadable(open_source(job.source))
     section = Section(source, job.start, job.end, has_boxes=False)
     outputs = Outputs(job, section, path)
-    marked = keyframed.marked_in(path, section)
+    marked = keyframed.marked_in(path, section, job.box_format)
     outputs.check_target_count(len(marked))
     run = keyframed.KeyframedRun(
         section, marked, partial(create, **tracker_arguments(job, weights))

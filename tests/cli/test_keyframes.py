@@ -106,6 +106,12 @@ def test_our_own_files_are_keyframes(cli, video, name):
     assert min(overlap(box_of(first[n]), box_of(second[n])) for n in range(15)) > 0.85
 
 
+def test_the_box_format_holds_for_keyframes_too(cli, video):
+    marked = keys((1, 0, (0.25, 0.5, 0.125, 0.25)))
+    _, output, _ = cli("track", video, *marked, "--box-format", "xywh_normalized", "--end", 1)
+    assert json.loads(output.splitlines()[1])["targets"][0]["box"] == [80, 120, 40, 60]
+
+
 def test_start_and_end_bound_the_work(cli, video):
     _, output, messages = cli("track", video, *true_on(1, 8), "--start", 5, "--end", 10)
     assert [json.loads(line)["frame"] for line in output.splitlines()] == list(range(5, 11))

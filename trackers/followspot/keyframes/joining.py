@@ -47,7 +47,7 @@ def join(
 def _times_s(stretch: Stretch, timestamps_s: Mapping[int, float | None]) -> dict[int, float]:
     """In order, with the far keyframe's. As for a tracker, time always advances."""
     last = stretch.after.frame if stretch.after else max(timestamps_s, default=-1)
-    if last - stretch.first_frame > len(timestamps_s):
+    if last - stretch.first_frame > len(timestamps_s):  # whichever is shorter to go through
         frames = sorted(n for n in timestamps_s if stretch.first_frame <= n <= last)
     else:
         frames = [n for n in range(stretch.first_frame, last + 1) if n in timestamps_s]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from followspot.box import Box, check_box
+from followspot.box import Box, BoxFormat, check_box
 from followspot.errors import BoxError
 from followspot.exports import check_label
 from followspot.keyframes.stretches import Keyframe
@@ -20,10 +20,10 @@ class KeyframeFile:
     left_out: how often each kind of entry was passed over.
     """
 
-    def __init__(self, size_wh: tuple[int, int]) -> None:
+    def __init__(self, size_wh: tuple[int, int], box_format: BoxFormat) -> None:
         self.labels: dict[int, str] = {}
         self.left_out: Counter[str] = Counter()
-        self._size_wh = size_wh
+        self._size_wh, self._box_format = size_wh, box_format
         self._boxes: dict[int, dict[int, Box | None]] = defaultdict(dict)
 
     @property
@@ -42,11 +42,11 @@ class KeyframeFile:
         return [f"left out {kind}: {count}" for kind, count in counts.items()]
 
     def add(
-        self, target: int, frame: int, xywh: Iterable[float] | None, drawn: bool = True
+        self, target: int, frame: int, values: Iterable[float] | None, drawn: bool = True
     ) -> None:
         """A box that cannot be tracked is a mistake if it was `drawn`, but trackers give some."""
         try:
-            box = None if xywh is None else check_box(xywh, "xywh", self._size_wh)
+            box = None if values is None else check_box(values, self._box_format, self._size_wh)
         except BoxError:
             if drawn:
                 raise

@@ -9,7 +9,7 @@ from PIL import Image
 from followspot import Box, SettingsError
 from followspot.adapters import cvat
 from tests.client.media import BOX, library_boxes
-from tests.scenes import backdrop, moving_target
+from tests.scenes import moving_target
 
 FRAMES, TRUTH = moving_target(8)
 
@@ -41,7 +41,7 @@ def test_each_shape_gets_the_librarys_boxes_and_a_sliver_spoils_nothing():
 
 
 def test_a_lost_target_has_no_shape():
-    (shapes,) = tracked(rgb([*FRAMES[:2], *[backdrop()] * 50]), [BOX])
+    (shapes,) = tracked(rgb([*FRAMES[:2], *[np.zeros_like(FRAMES[0])] * 60]), [BOX])
     assert shapes[0] is not None and shapes[-1] is None
 
 

@@ -45,6 +45,33 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path, evaluate, pag
     assert [(row[0], row[3]) for row in rows] == [(MARKUP, "0.0"), ("a", "7.3"), ("z", "14.7")]
 
 
+def test_winners_failures_and_shares_show_at_a_glance_on_a_phone(tmp_path, evaluate, page):
+    for name, shifts_px in {"a": (0, 8), "b": (16, 4), "c": (2, 150)}.items():
+        write_pair(tmp_path / "clips", name)
+        for run, shift_px in zip(("steady", "shaky"), shifts_px, strict=True):
+            write_boxes(tmp_path / f"{run}/{name}.txt", TRUTH + (shift_px, 0, 0, 0))  # noqa: RUF005
+    runs = [f"--results={run}={tmp_path / run}" for run in ("shaky", "steady")]
+    evaluate(tmp_path / "clips", *runs, "--report", tmp_path / "report")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "report/report.html").as_uri())
+
+    def marked(kind):
+        cells = page.locator(f"#clips td.{kind}")
+        return cells.evaluate_all("(cells) => cells.map((cell) => cell.dataset.title)")
+
+    assert page.locator("#means th:has(.winner) .name").all_inner_texts() == ["steady"]
+    assert (marked("best"), marked("failed")) == (["steady", "shaky", "steady"], ["shaky"])
+    page.select_option("#figure", "center_error_px")
+    assert marked("best") == ["steady", "shaky", "steady"]
+    fits = "(cards) => cards.every((card) => card.scrollWidth <= card.clientWidth)"
+    assert page.locator("html, .card").evaluate_all(fits)
+
+    cell = page.locator("#clips td[data-auc]").first
+    cell.evaluate("(cell) => (cell.dataset.false_alarms = '25.0%')")
+    page.select_option("#figure", "false_alarms")
+    assert cell.evaluate("(cell) => cell.style.getPropertyValue('--fill')") == "0.25"
+
+
 def test_the_papers_experiments_run_with_grey_clips_left_out_of_wdds(tmp_path, capsys):
     write_pair(tmp_path, "colour")
     write_pair(tmp_path, "grey", [frame[..., [0, 0, 0]] for frame in FRAMES])

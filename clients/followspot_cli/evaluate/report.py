@@ -14,6 +14,8 @@ from followspot_cli.evaluate.plan import Plan
 from followspot_cli.evaluate.plots import Curve, Pen, plot
 from followspot_cli.evaluate.summary import Summary
 
+_FAILED_BELOW_AUC = 0.2
+
 
 class _Chart(NamedTuple):
     title: str
@@ -39,6 +41,7 @@ def render_report(summary: Summary, plan: Plan, title: str) -> str:
         summary=summary,
         ranking=sorted(summary.labels, key=lambda label: -summary.overall(label).auc),
         columns=tables.columns(plan),
+        failed_below_auc=_FAILED_BELOW_AUC,
         pens=pens,
         overall=[_success(summary, pens), _precision(summary, pens)],
         attributes=[_success(summary, pens, code) for code in summary.attributes],

@@ -12,9 +12,13 @@ from followspot_cli.evaluate.summary import Summary
 
 
 class Column(NamedTuple):
+    """`full_bar` is the most that the figure can be, as it is printed."""
+
     title: str
     figure: str
     spec: str
+    less_is_better: bool = False
+    full_bar: float | None = None
 
     def value(self, scores: Scores) -> float | None:
         return getattr(scores, self.figure)
@@ -24,15 +28,15 @@ class Column(NamedTuple):
         return "-" if value is None else format(value, self.spec)
 
 
-AUC = Column("AUC", "auc", ".3f")
-PRECISION = Column("Precision", "precision", ".3f")
-CENTER_ERROR = Column("Centre error, px", "center_error_px", ".1f")
+AUC = Column("AUC", "auc", ".3f", full_bar=1)
+PRECISION = Column("Precision", "precision", ".3f", full_bar=1)
+CENTER_ERROR = Column("Centre error, px", "center_error_px", ".1f", less_is_better=True)
 _STATUS = (
-    Column("Confidently wrong", "confidently_wrong", ".1%"),
-    Column("False alarms", "false_alarms", ".1%"),
+    Column("Confidently wrong", "confidently_wrong", ".1%", less_is_better=True, full_bar=100),
+    Column("False alarms", "false_alarms", ".1%", less_is_better=True, full_bar=100),
 )
 _SPEED = Column("Speed, fps", "fps", ".0f")
-_DROPPED = Column("Dropped", "dropped", ".1%")
+_DROPPED = Column("Dropped", "dropped", ".1%", less_is_better=True, full_bar=100)
 
 
 def columns(plan: Plan) -> list[Column]:

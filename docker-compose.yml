@@ -49,6 +49,9 @@ services:
         source: ${FOLLOWSPOT_WEIGHTS:-./docker}
         target: /weights
         read_only: true
+      # For the videos that pages send, which in /tmp would take memory.
+      - type: volume
+        target: /var/tmp
     tmpfs: ["/tmp:mode=1777"]
     networks: [replicas, store]
     stop_grace_period: 30s

@@ -69,3 +69,10 @@ def to_display(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[2:] in ((), (1,)):
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
     return pixels[..., :3].copy()
+
+
+def to_jpeg(pixels: np.ndarray, quality: int = 95) -> bytes:
+    """A file for people to look at, or for a detector to learn from."""
+    return cv2.imencode(".jpg", to_display(pixels), (cv2.IMWRITE_JPEG_QUALITY, quality))[
+        1
+    ].tobytes()

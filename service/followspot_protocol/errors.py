@@ -7,6 +7,7 @@ class ErrorCode(StrEnum):
     BAD_REQUEST = "bad_request"
     BAD_BOX = "bad_box"
     BAD_FRAME = "bad_frame"
+    BAD_VIDEO = "bad_video"
     BAD_SETTINGS = "bad_settings"
     BAD_SNAPSHOT = "bad_snapshot"
     WEIGHTS_MISMATCH = "weights_mismatch"

@@ -107,6 +107,7 @@ class Server:
             starting.cancel()
             await asyncio.wait([starting])
             await self.service.replica.drain()
+            self.service.stopping.set()
             await self._close_sockets()
             self.http.should_exit = True
             await serving

@@ -9,6 +9,7 @@ from followspot_service.budget import Budget
 from followspot_service.metrics import Metrics
 from followspot_service.ownership.balancing import keep_balanced
 from followspot_service.ownership.replica import Replica
+from followspot_service.recordings.room import DiskRoom
 from followspot_service.settings import ServerSettings
 from followspot_service.stores import open_store
 from followspot_service.watching.audiences import Audiences
@@ -24,7 +25,8 @@ class Service:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.metrics = Metrics()
-        self.compiled = asyncio.Event()
+        self.compiled, self.stopping = asyncio.Event(), asyncio.Event()
+        self.disk = DiskRoom(settings.max_video_bytes)
         store = open_store(settings.store, settings.lease_s)
         self.budget = Budget(
             settings.max_memory_bytes, settings.total_history_bytes, lambda: store.unloaded_bytes
@@ -87,6 +89,7 @@ class Service:
             lambda: budget.used_bytes + histories.total_bytes,
         )
         watch("max_memory_bytes", "The memory budget", lambda: budget.limit_bytes)
+        watch("video_bytes", "Disk that pages' videos take", lambda: self.disk.used_bytes)
         watch("workers", "Processes that decode and track", lambda: len(pool.workers))
         watch("worker_busy_seconds_total", "Time that they worked", lambda: self.metrics.busy_s)
         watch(

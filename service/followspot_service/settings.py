@@ -65,6 +65,7 @@ class ServerSettings(BaseSettings):
     max_targets: int = Field(64, ge=1, le=MAX_TARGETS)
     max_message_bytes: int = Field(64 * MIB, ge=1024)
     max_pixels: int = Field(36_000_000, ge=1)
+    max_video_bytes: int = Field(8192 * MIB, ge=0)
     max_wait_ms: float = Field(25, gt=0)
     history_bytes: int = Field(128 * MIB, ge=0)
     total_history_bytes: int = Field(512 * MIB, ge=0)

@@ -52,7 +52,7 @@ def test_keys_and_a_weights_folder_reach_the_replicas(settings_of, tmp_path):
     given = {"FOLLOWSPOT_WEIGHTS": str(tmp_path), "FOLLOWSPOT_API_KEYS": "old,new"}
     replica = resolved_services(**given)["replica"]
     settings = settings_of(replica)
-    [mount] = replica["volumes"]
+    [mount] = [one for one in replica["volumes"] if one["type"] == "bind"]
     assert settings.api_keys == ["old", "new"]
     assert (mount["source"], mount["target"]) == (str(tmp_path), str(settings.weights))
     assert mount["read_only"]

@@ -20,7 +20,7 @@ from followspot_protocol import ErrorCode, ErrorReply, ProtocolError, TargetSpec
 from followspot_service.api import sessions
 from followspot_service.api.context import ready_service
 from followspot_service.api.guard import Guard, allowed_origins
-from followspot_service.api.handshake import Handshake, open_stream, open_watcher
+from followspot_service.api.handshake import Handshake, open_recording, open_stream, open_watcher
 from followspot_service.api.intake import Intake
 from followspot_service.api.responses import respond_to_error
 from followspot_service.service import Service
@@ -49,6 +49,12 @@ _MEDIA_TYPES = {
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorReply, "description": "Refused: `code` says why"},
     503: {"model": ErrorReply, "description": "Try again after `Retry-After` seconds"},
+}
+_SOCKETS: dict[str, Any] = {
+    "/sessions/{session_id}/stream": open_stream,
+    "/sessions/{session_id}/watch": open_watcher,
+    "/recordings": partial(open_recording, takes_video=True),
+    "/exports": partial(open_recording, takes_video=False),
 }
 
 router = APIRouter(tags=["server"])
@@ -123,8 +129,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(sessions.router)
     app.include_router(router)
-    for name, serve in (("stream", open_stream), ("watch", open_watcher)):
-        path = f"/sessions/{{session_id}}/{name}"
+    for path, serve in _SOCKETS.items():
         app.router.routes.append(WebSocketRoute(path, Handshake(serve)))
     app.mount("/static", StaticFiles(directory=STATIC_DIR))
     for kind in (ValueError, HTTPException, RequestValidationError, ClientDisconnect, Exception):

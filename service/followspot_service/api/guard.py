@@ -17,7 +17,7 @@ from followspot_service.settings import ServerSettings
 
 _PROBES = ("/healthz", "/readyz", "/vacancy")
 _PUBLIC = ("/", "/docs", "/openapi.json", "/favicon.ico")
-_WATCHING = re.compile("/sessions/[^/]+/watch")
+_WATCHING = re.compile("/sessions/[^/]+/watch|/exports")
 
 
 class Guard:

@@ -1,4 +1,4 @@
-"""From a WebSocket's handshake to a stream on a session that this replica owns, or to a watcher."""
+"""From a WebSocket's handshake to a stream on a session, to a watcher, or to a recording."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from followspot_protocol import ErrorCode, ProtocolError
 from followspot_service.api.context import ready_service, stream_url
+from followspot_service.api.recording import RecordingSocket
 from followspot_service.api.responses import respond_to_error
 from followspot_service.api.stream import Stream, close_socket
 from followspot_service.api.watch import SOCKET_BYTES, Watcher, watched_session, watched_state
@@ -74,6 +75,14 @@ async def open_watcher(connection: HTTPConnection, receive: Receive, send: Send)
             return await _deny(connection, error, receive, send)
         await _accept(connection, send, short_queue=True)
         return await watcher.run(state, receive, service.settings.stall_timeout_s)
+
+
+async def open_recording(
+    connection: HTTPConnection, receive: Receive, send: Send, *, takes_video: bool
+) -> None:
+    service = await ready_service(connection)
+    await _accept(connection, send)
+    await RecordingSocket(service, takes_video, receive, send).run()
 
 
 def _choice(connection: HTTPConnection, name: str, default: str, other: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -28,12 +28,16 @@ from followspot_service.sessions.session import Session, Surroundings
 from followspot_service.sessions.steps import Steps
 from followspot_service.workers import messages
 
+if TYPE_CHECKING:
+    from followspot_service.recordings.workspace import Workspace
+
 
 class Host:
     def __init__(self, around: Surroundings, preload: list[str]) -> None:
         self._around, self._preload = around, preload
         self._sessions: dict[int, Session] = {}
         self._changed: dict[int, Session] = {}
+        self._workspaces: dict[int, Workspace] = {}
 
     def perform(self, key: int, order: messages.Order) -> Steps[Any]:
         sessions, around = self._sessions, self._around
@@ -65,7 +69,16 @@ class Host:
                 return {name: revisions[name] for name in saved.parts if name in revisions}
             case messages.Trim(history_bytes):
                 sessions[key].history.limit(history_bytes)
+            case messages.OpenWorkspace(file_bytes, kept_frames_bytes):
+                # Most workers never need it, nor the memory that its imports take.
+                from followspot_service.recordings import workspace
+
+                self._workspaces[key] = workspace.Workspace(around, file_bytes, kept_frames_bytes)
+            case messages.UseWorkspace(message, is_text):
+                return (yield from self._workspaces[key].answer(message, is_text))
             case messages.Drop():
+                if key in self._workspaces:
+                    self._workspaces.pop(key).close()
                 sessions.pop(key, None)
                 self._changed.pop(key, None)
             case messages.WarmUp():
@@ -75,6 +88,8 @@ class Host:
         return None
 
     def summary(self, key: int) -> Summary:
+        if key in self._workspaces:
+            return Summary(size_bytes=self._workspaces[key].size_bytes)
         session = self._changed.get(key) or self._sessions.get(key)
         return session.summary() if session else Summary()
 

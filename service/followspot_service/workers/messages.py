@@ -110,6 +110,20 @@ class Trim(NamedTuple):
     history_bytes: int
 
 
+class OpenWorkspace(NamedTuple):
+    """For a video of `file_bytes`, or without one for exports alone."""
+
+    file_bytes: int | None
+    kept_frames_bytes: int
+
+
+class UseWorkspace(NamedTuple):
+    """Gives the reply to a socket's message: text, or bytes."""
+
+    message: memoryview
+    is_text: bool
+
+
 class Drop(NamedTuple):
     pass
 
@@ -127,6 +141,8 @@ Order = (
     | Export
     | Extract
     | Trim
+    | OpenWorkspace
+    | UseWorkspace
     | Drop
 )
 

@@ -1,4 +1,4 @@
-"""A generated clip whose true boxes are known, and a Chromium that takes it for a webcam."""
+"""A generated clip whose true boxes are known, and the browsers. Chromium takes it for a webcam."""
 
 import math
 
@@ -70,4 +70,12 @@ def launch_with_camera(playwright, clip, folder):
     ]
     return playwright.chromium.launch(
         executable_path=find_program("chromium"), args=QUIET_FLAGS + camera_flags
+    )
+
+
+def launch_firefox(playwright, downloads):
+    """A stock Firefox, through WebDriver BiDi. Its fake webcam cannot play a file."""
+    program = find_program("firefox-esr", "firefox")
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=program, downloads_path=downloads
     )

@@ -9,8 +9,7 @@ from followspot_client import connect, open_source
 from tests.client.media import encoded, write_camera_video
 from tests.programs import wait_until
 from tests.service.wire import http
-
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+from tests.web.viewer import PHONE, box_in
 
 
 def shows(viewer, pixels, boxes):
@@ -50,13 +49,19 @@ def test_an_operator_changes_targets_on_the_frame_seen_and_a_watcher_only_looks(
         session.update(frames[185])
         wait_until(lambda: any(clip.box(1, 185).iou(box) > 0.6 for box in watcher.look().boxes))
 
+        wait_until(lambda: shows(operator, frames[185].pixels, 1))
+        rows = {int(row["frame"]): box_in(row) for row in operator.download()}
+        assert all(rows[number].iou(clip.box(1, number)) > 0.6 for number in range(170, 186))
+
         assert session.id not in watcher.page.content()
-        assert watcher.page.evaluate("document.documentElement.scrollWidth") == 390
+        assert watcher.page.evaluate("document.documentElement.scrollWidth") == 360
         for name in ("Add target", "Correct target 0", "Remove target 0", "Webcam"):
             expect(watcher.button(name)).to_have_count(0)
         operator.button("Remove target 0").click()
         expect(watcher.targets).to_have_count(0)
         assert session.state().targets == []
+        operator.button("Undo").click()
+        expect(watcher.page.get_by_label("Label of target 1")).to_have_value("<b>gate</b>")
     expect(watcher.page.locator("#hint")).to_have_text("The session has ended.")
 
 

@@ -5,10 +5,10 @@ from playwright.sync_api import expect
 
 from followspot import Box
 from tests.programs import wait_until
-from tests.scenes import backdrop
-from tests.web.camera import RATE_HZ, Clip
+from tests.web.viewer import IN_BOTH_BROWSERS, PHONE, box_in
 
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".card")]
+  .filter((part) => part.scrollWidth > part.clientWidth).map((part) => part.className)"""
 
 
 @pytest.fixture
@@ -18,6 +18,7 @@ def viewer(visit, server):
     return viewer
 
 
+@IN_BOTH_BROWSERS
 def test_the_scene_is_tracked_at_once_and_the_model_is_shown(visit, server):
     viewer = visit(server.url)
     expect(viewer.targets.first).to_contain_text("Tracking")
@@ -25,25 +26,64 @@ def test_the_scene_is_tracked_at_once_and_the_model_is_shown(visit, server):
     expect(viewer.page.locator("#rate")).to_have_text(re.compile(r"^\d+$"))
     expect(viewer.page.locator("#delay")).to_have_text(re.compile(r"^\d+ ms$"))
     rows = viewer.download()
+    early = rows[:60][-1]  # later, the balloon passes behind the pillar
     true_boxes = viewer.page.evaluate(
         "async (timeS) => (await import('./static/scene.js')).sceneBoxes(timeS)",
-        float(rows[-1]["time_s"]),
+        float(early["timestamp_s"]),
     )
-    assert box_in(rows[-1]).iou(Box(*true_boxes[0])) > 0.6
+    assert box_in(early).iou(Box(*true_boxes[0])) > 0.6
     assert [int(row["frame"]) for row in rows] == list(range(len(rows)))
 
+    viewer.button("Pause").click()
+    for name in ("Pause", "Play"):
+        viewer.button("fused").click()
+        viewer.page.keyboard.press("Space")
+        expect(viewer.button(name)).to_be_visible()
+    viewer.button("Add target").click()
+    viewer.page.keyboard.press("Space")
+    expect(viewer.button("Pause")).to_be_visible()
+    expect(viewer.button("Cancel")).to_be_visible()
 
-def test_draw_follow_correct_add_and_remove(viewer):
+
+def test_draw_follow_correct_add_and_remove(viewer, clip):
+    expect(viewer.button("Download track")).to_be_disabled()
     viewer.add(0)
     viewer.expect_following(0)
     viewer.button("Correct target 0").click()
-    viewer.drag(viewer.true_box(1))
+    viewer.stages.click()
+    viewer.drag(drawn := viewer.true_box(1))
     viewer.expect_following(1)
     viewer.add(0)
     viewer.expect_following(0, 1)
-    viewer.button("Remove target 0").click()
+
+    boxes = [box_in(row) for row in viewer.download() if row["target"] == "0"]
+    since = [box.x > 0.42 * clip.size_wh[0] for box in boxes]
+    assert since == sorted(since), "the old box comes back after the new one"
+    assert tuple(boxes[since.index(True)]) == pytest.approx(tuple(drawn), abs=1.5)
+
+    viewer.button("Remove target 0").dblclick()
     viewer.expect_following(0)
     assert viewer.look().words == ["Target 1"]
+    viewer.button("Remove target 1").click()
+    viewer.button("Undo").click()
+    viewer.expect_following(0)
+    name, content = viewer.download_file("csv")
+    assert name == "webcam.csv"
+    assert {line.split(b",")[1] for line in content.splitlines()[1:]} == {b"1"}
+
+
+def test_a_cameras_track_is_not_dropped_without_a_question(viewer):
+    viewer.add(0)
+    viewer.expect_following(0)
+    viewer.button("Scene").click()
+    viewer.button("Keep it").click()
+    with viewer.page.expect_event("dialog") as asked:
+        viewer.page.evaluate("setTimeout(() => location.reload())")
+    asked.value.dismiss()
+    assert viewer.download()
+    viewer.button("Scene").click()
+    viewer.button("Discard").click()
+    expect(viewer.page.get_by_label("Label of target 0")).to_have_value("Balloon")
 
 
 def test_trackers_side_by_side(viewer):
@@ -59,10 +99,17 @@ def test_trackers_side_by_side(viewer):
 
 
 def test_labels_stay_text(viewer):
-    label = '=1+<img src=x onerror="alert(1)">, "é"'
+    label = '=1+<img src=x>, "é"'
     viewer.add(0)
-    viewer.page.get_by_label("Label of target 0").fill(label)
-    viewer.page.keyboard.press("Enter")
+    viewer.rename(0, "W" * 200)
+    wait_until(lambda: re.fullmatch("W{5,40}…", "".join(viewer.look().words)))
+    viewer.button("Correct target 0").click()
+    expect(viewer.page.locator("#insight-of")).to_contain_text("WWW")
+    assert viewer.page.evaluate(OVERFLOWING) == []
+    viewer.page.keyboard.press("Escape")
+    viewer.rename(0, " ")
+    wait_until(lambda: viewer.look().words == ["Target 0"])
+    viewer.rename(0, label)
     wait_until(lambda: viewer.look().words == [label])
     expect(viewer.page.locator("#insight-of")).to_have_text(label)
     viewer.button("Correct target 0").click()
@@ -71,12 +118,21 @@ def test_labels_stay_text(viewer):
     assert {row["label"] for row in viewer.download()} == {f"'{label}"}
 
 
-def test_a_refused_box_says_why_and_leaves_nothing(viewer):
+def test_a_flat_box_or_a_refused_source_says_what_to_do(viewer):
     viewer.drag(Box(100, 100, 60, 0))
-    expect(viewer.page.get_by_role("alert")).to_contain_text("zero or negative")
+    expect(viewer.alert).to_contain_text("Drag from one corner")
     expect(viewer.targets).to_have_count(0)
     viewer.add(0)
-    expect(viewer.page.get_by_role("alert")).to_be_hidden()
+    expect(viewer.alert).to_be_hidden()
+    viewer.page.evaluate(
+        """() => void (navigator.mediaDevices.getDisplayMedia = async () => {
+          throw new DOMException("Permission denied", "NotAllowedError");
+        })"""
+    )
+    viewer.expect_following(0)
+    viewer.button("Screen").click()
+    viewer.button("Discard").click()
+    expect(viewer.alert).to_contain_text("Allow it beside the address bar")
     viewer.expect_following(0)
 
 
@@ -104,38 +160,25 @@ def test_keyboard_alone(viewer, clip):
 
 
 def test_touch_at_phone_width(visit, server):
+    def swipe(start, end):
+        for kind, points in [("touchStart", [start]), ("touchMove", [end]), ("touchEnd", [])]:
+            touches = [{"x": x, "y": y} for x, y in points]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+
     viewer = visit(server.url, **PHONE)
     viewer.open_camera()
-    viewer.button("Add target").tap()
-    start, end = viewer.corners_on_screen(viewer.true_box(1))
     screen = viewer.page.context.new_cdp_session(viewer.page)
-    for kind, points in [("touchStart", [start]), ("touchMove", [end]), ("touchEnd", [])]:
-        touches = [{"x": x, "y": y} for x, y in points]
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+    viewer.button("Add target").tap()
+    swipe(*viewer.corners_on_screen(viewer.true_box(1)))
     viewer.expect_following(1)
-    assert viewer.page.evaluate("document.documentElement.scrollWidth") == 360
+    viewer.button("walsa").tap()
+    assert viewer.stages.nth(1).bounding_box()["width"] > 300
+    assert viewer.page.evaluate(OVERFLOWING) == []
 
-
-def test_a_video_is_tracked_to_its_end_and_downloaded(visit, server, clip, tmp_path):
-    viewer = visit(server.url)
-    viewer.open_video(clip.save(tmp_path / "clip.mp4"))
-    viewer.add(0)
-    viewer.button("Play").click()
-    expect(viewer.button("Restart")).to_be_visible()
-    rows = viewer.download()
-    indices = [round(float(row["time_s"]) * RATE_HZ) for row in rows]
-    assert list(rows[0])[:8] == ["frame", "target", "x", "y", "w", "h", "score", "status"]
-    assert indices[0] == 0
-    assert indices[-1] > 0.9 * clip.count
-    for row, index in zip(rows, indices, strict=True):
-        assert box_in(row).iou(clip.box(0, index)) > 0.6
-
-
-def test_a_phone_video_is_shown_upright(visit, server, tmp_path):
-    clip = Clip(count=4)
-    viewer = visit(server.url)
-    viewer.open_video(clip.save(tmp_path / "phone.mp4", quarter_turns=1))
-    assert viewer.true_box(0) == clip.box(0, 0)
+    viewer.page.evaluate("scrollTo(0, 0)")
+    swipe(*reversed(viewer.corners_on_screen(Box(100, 20, 30, 220))))
+    wait_until(lambda: viewer.page.evaluate("scrollY"))
+    expect(viewer.targets).to_have_count(1)
 
 
 def test_a_screen_is_streamed_live(visit, server):
@@ -143,30 +186,3 @@ def test_a_screen_is_streamed_live(visit, server):
     with viewer.page.expect_websocket(lambda socket: socket.url.endswith("live")) as opened:
         viewer.button("Screen").click()
     opened.value.wait_for_event("framereceived", lambda reply: '"result"' in reply)
-
-
-def test_a_covered_target_says_so_in_words(visit, server, tmp_path):
-    class Covered(Clip):
-        def frames(self):
-            for index, frame in enumerate(super().frames()):
-                yield frame if index < 10 else backdrop(self.size_wh)
-
-    viewer = visit(server.url)
-    viewer.open_video(Covered(count=30).save(tmp_path / "covered.mp4"))
-    viewer.add(0)
-    viewer.button("Play").click()
-    doubt = re.compile("◐ Occluded|✕ Lost")
-    expect(viewer.targets.first).to_contain_text(doubt)
-    assert doubt.search(viewer.look().words[0])
-
-
-def test_a_file_that_is_no_video_is_named_and_tracking_goes_on(viewer):
-    viewer.add(0)
-    notes = {"name": "<b>notes.mp4", "mimeType": "video/mp4", "buffer": b"not a video"}
-    viewer.page.locator("#file").set_input_files(notes)
-    expect(viewer.page.get_by_role("alert")).to_contain_text("cannot play <b>notes.mp4")
-    viewer.expect_following(0)
-
-
-def box_in(row):
-    return Box(*(float(row[name]) for name in "xywh"))

@@ -1,17 +1,24 @@
 """The page as a person uses it."""
 
 import csv
+import io
+import re
 from base64 import b64decode
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from followspot import Box
 from tests.programs import wait_until
 
-# Notes on each canvas the outlines and words that it shows now.
+IN_BOTH_BROWSERS = pytest.mark.parametrize("engine", ["chromium", "firefox"])
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
+# Notes on each canvas the outlines and words that it shows now, and the latest download's size.
+# With `window.lens`, the webcam sees one "still" picture, or is "covered".
 SPY = """
 const pen = CanvasRenderingContext2D.prototype;
 const after = (name, note) => {
@@ -23,6 +30,16 @@ after("fillText", (_, canvas, [text]) => canvas.words?.push(text));
 after("strokeRect", (pen, canvas, box) => {
   if (pen.strokeStyle.startsWith("#")) canvas.outlines.push(box);
 });
+const { createObjectURL } = URL;
+URL.createObjectURL = (blob) => ((window.savedBytes = blob.size), createObjectURL(blob));
+const { createImageBitmap } = window;
+window.createImageBitmap = async (image) => {
+  if (!(window.lens && image.videoWidth)) return createImageBitmap(image);
+  const cover = new ImageData(image.videoWidth, image.videoHeight);
+  cover.data.fill(200);
+  window.still ??= createImageBitmap(image);
+  return createImageBitmap(lens === "still" ? await still : cover);
+};
 """
 LOOK = """(stage) => {
   const [picture, marks] = stage.querySelectorAll("canvas");
@@ -40,13 +57,21 @@ class Sight(NamedTuple):
     words: list[str]
 
 
+def box_in(row):
+    return Box(*(float(row[name]) for name in "xywh"))
+
+
 class Viewer:
-    def __init__(self, page, clip):
+    def __init__(self, page, clip, downloads=None):
+        self._downloads = downloads
         self.page = page
         self.clip = clip
         self.stages = page.get_by_role("application")
         self.targets = page.get_by_role("listitem")
         self.connection = page.locator("#connection")
+        self.alert = page.get_by_role("alert")
+        self.position = page.get_by_role("slider", name="Position")
+        self.progress = page.locator("#progress")
         page.add_init_script(SPY)
 
     def button(self, name):
@@ -54,18 +79,28 @@ class Viewer:
 
     def open_camera(self):
         self.button("Webcam").click()
-        self._await_clip()
+        picture = self.stages.first.locator("canvas").first
+        expect(picture).to_have_attribute("width", str(self.clip.size_wh[0]))
+        expect(self.targets).to_have_count(0)
 
     def open_video(self, path):
         with self.page.expect_file_chooser() as chooser:
             self.button("Video…").click()
         chooser.value.set_files(path)
-        self._await_clip()
+        expect(self.progress).to_have_text(re.compile(r"^[\d,]+ frames$"))
 
-    def _await_clip(self):
-        picture = self.stages.first.locator("canvas").first
-        expect(picture).to_have_attribute("width", str(self.clip.size_wh[0]))
-        expect(self.targets).to_have_count(0)
+    def await_stored_video(self):
+        script = (
+            "async () => !!(await (await import('./static/video/storage.js')).storedVideo())?.file"
+        )
+        wait_until(lambda: self.page.evaluate(script))
+
+    def seek(self, number):
+        field = self.page.get_by_role("spinbutton", name="Frame")
+        field.press("ControlOrMeta+a")
+        field.press_sequentially(str(number))
+        field.press("Enter")
+        expect(self.position).to_have_attribute("aria-valuenow", str(number))
 
     def look(self, pane=0):
         url, boxes, words = self.stages.nth(pane).evaluate(LOOK)
@@ -77,7 +112,7 @@ class Viewer:
 
     def corners_on_screen(self, box):
         bounds = self.stages.first.bounding_box()
-        scale = bounds["width"] / self.clip.size_wh[0]
+        scale = bounds["width"] / int(self.stages.locator("canvas").first.get_attribute("width"))
         corners = np.reshape(box.xyxy, (2, 2)) * scale + (bounds["x"], bounds["y"])
         return corners.tolist()
 
@@ -93,6 +128,14 @@ class Viewer:
         self.button("Add target").click()
         self.drag(self.true_box(number))
         expect(self.targets).to_have_count(count + 1)
+
+    def correct(self, target, box):
+        self.button(f"Correct target {target}").click()
+        self.drag(box)
+
+    def rename(self, target, label):
+        self.page.get_by_label(f"Label of target {target}").fill(label)
+        self.page.keyboard.press("Enter")
 
     def expect_following(self, *numbers, pane=0):
         """The outlines are on these objects, and still are once those have moved a good way."""
@@ -112,8 +155,26 @@ class Viewer:
 
         wait_until(has_followed)
 
-    def download(self):
-        with self.page.expect_download() as download:
-            self.button("Download track").click()
-        with download.value.path().open(newline="", encoding="utf-8") as file:
-            return list(csv.DictReader(file))
+    def download(self, export_format="csv"):
+        _, content = self.download_file(export_format)
+        return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
+
+    def download_file(self, export_format):
+        """Its name and its bytes."""
+        self.page.get_by_label("Format").select_option(export_format)
+        if not self._downloads:
+            with self.page.expect_download() as download:
+                self.button("Download track").click()
+            return download.value.suggested_filename, download.value.path().read_bytes()
+        self.page.evaluate("window.savedBytes = 0")
+        self.button("Download track").click()
+        size = wait_until(lambda: self.page.evaluate("window.savedBytes"))
+        path = wait_until(lambda: self._finished_download(size))
+        content = path.read_bytes()
+        path.unlink()
+        return path.name, content
+
+    def _finished_download(self, size):
+        paths = list(self._downloads.iterdir())
+        is_alone = len(paths) == 1 and paths[0].suffix != ".part"
+        return paths[0] if is_alone and paths[0].stat().st_size == size else None

@@ -1,6 +1,6 @@
 // Drawing a box on a picture, by mouse, touch, pen or keyboard. Needs no stylesheet.
 
-const MIN_DRAG_CSS_PX = 4;
+const [MIN_SIDE_CSS_PX, CLICK_CSS_PX] = [4, 12];
 const KEY_STEP = 0.01; // of the picture's width
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -12,12 +12,14 @@ export class BoxDrawer {
   #band = document.createElement("div");
   #box = null;
   #drag = null;
+  #touchDraws;
 
   /**
    * @param {HTMLElement} surface A positioned element that the picture fills exactly.
    * @param {object} handlers `size()` gives the picture's [width, height], or null while there is
-   *   none. `onBox([x, y, w, h])` gets each finished box, in those pixels. `onStart()` and
-   *   `onCancel()` are optional.
+   *   none. `onBox([x, y, w, h])` gets each finished box, in those pixels. `onStart()`,
+   *   `onCancel()` and `onMiss(isFlat)` are optional. A miss is a click or a drag along one line,
+   *   and without `onMiss` it cancels.
    */
   constructor(surface, handlers) {
     this.#surface = surface;
@@ -29,7 +31,8 @@ export class BoxDrawer {
       boxShadow: "0 0 0 200vmax rgb(0 0 0 / 45%)",
       pointerEvents: "none",
     });
-    Object.assign(surface.style, { touchAction: "none", userSelect: "none", overflow: "hidden" });
+    Object.assign(surface.style, { userSelect: "none", overflow: "hidden" });
+    this.touchDraws = true;
     surface.tabIndex = 0;
     surface.append(this.#band);
     surface.addEventListener("pointerdown", (event) => this.#press(event));
@@ -39,6 +42,12 @@ export class BoxDrawer {
     surface.addEventListener("dragstart", (event) => event.preventDefault());
     surface.addEventListener("keydown", (event) => this.#key(event));
     surface.addEventListener("blur", () => this.cancel());
+  }
+
+  /** While this is false, a finger on the picture scrolls the page. */
+  set touchDraws(draws) {
+    this.#touchDraws = draws;
+    this.#surface.style.touchAction = draws ? "none" : "";
   }
 
   /** Start a box for the arrow keys to place, at `box` or in the middle. */
@@ -98,26 +107,28 @@ export class BoxDrawer {
 
   #press(event) {
     if (event.button !== 0 || !event.isPrimary || !this.#handlers.size()) return;
+    if (event.pointerType === "touch" && !this.#touchDraws) return;
     this.#surface.setPointerCapture(event.pointerId);
     this.#start();
-    this.#drag = { press: event, corner: this.#pixelUnder(event) };
+    this.#drag = { pointerId: event.pointerId, corner: this.#pixelUnder(event) };
     this.#move(event);
   }
 
   #move(event) {
-    if (event.pointerId !== this.#drag?.press.pointerId) return;
+    if (event.pointerId !== this.#drag?.pointerId) return;
     const [x0, y0] = this.#drag.corner;
     const [x1, y1] = this.#pixelUnder(event);
     this.#show([Math.min(x0, x1), Math.min(y0, y1), Math.abs(x1 - x0), Math.abs(y1 - y0)]);
   }
 
   #release(event) {
-    const press = this.#drag?.press;
-    if (event.pointerId !== press?.pointerId) return;
+    if (event.pointerId !== this.#drag?.pointerId) return;
     this.#move(event);
-    const distance = Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY);
-    if (distance < MIN_DRAG_CSS_PX) this.cancel();
-    else this.#finish();
+    const cssPerPixel = this.#surface.clientWidth / this.#handlers.size()[0];
+    const sides = this.#box.slice(2).map((side) => side * cssPerPixel);
+    if (Math.min(...sides) >= MIN_SIDE_CSS_PX) return this.#finish();
+    this.#clear();
+    (this.#handlers.onMiss ?? this.#handlers.onCancel)?.(Math.max(...sides) > CLICK_CSS_PX);
   }
 
   #key(event) {

@@ -1,11 +1,15 @@
-// The targets of one source, kept in step with a session. A target that is being compared is
+// The targets of one live source, kept in step with a session. A target that is being compared is
 // several on the server, one for each tracker: `ids` maps a tracker's name to that one's id.
 
+import { sleep } from "./dom.js";
 import { colourOf } from "./marks.js";
 import { dataUrl } from "./protocol.js";
+import { Sightings } from "./sightings.js";
+import { drawnReading } from "./track.js";
 
-const SESSION_GONE = ["session_not_found", "session_expired"];
 const REOPEN_MS = 1000;
+
+const isSessionGone = (error) => ["session_not_found", "session_expired"].includes(error?.code);
 
 export class Follower {
   targets = [];
@@ -14,14 +18,14 @@ export class Follower {
   #handlers;
   #session;
   #trackers;
-  #numbered = 0;
+  #everListed = [];
   #changes = Promise.resolve();
-  #lastTracked = null;
   #closed = false;
 
   /**
-   * `handlers`: `onState(state)` for the connection, `onError(error)`, and
-   * `onPlaced(frameNumber, reading)` when a box has been drawn and has caught up.
+   * `handlers`: `onState(state)` for the connection, `onError(error)`, and for a box in turn
+   * `onDrawn(frame, reading)`, `onPlaced(frameNumber, reading)` once it has caught up, and
+   * `onRedrawn(redrawing)`, as `Track.redraw` takes it.
    */
   constructor(server, mode, trackers, handlers) {
     this.#server = server;
@@ -32,71 +36,82 @@ export class Follower {
   }
 
   /** Gives the frame its `readings` and `trackMs`, unless the server skipped it. */
-  async track(frame) {
-    const session = await this.#session;
-    const { number, timeS: timestampS, jpeg } = frame;
-    const reply = await session.sendFrame(jpeg, { frame: number, timestampS }).catch((error) => {
-      if (!SESSION_GONE.includes(error.code)) throw error;
-      return { type: "skipped" };
+  track(frame) {
+    return this.#withSession(async (session) => {
+      const { number, timeS: timestampS, jpeg } = frame;
+      const reply = await session.sendFrame(jpeg, { frame: number, timestampS });
+      if (reply.type !== "result") return;
+      const readings = reply.targets.flatMap((result) => this.#readingsOf(result));
+      Object.assign(frame, { session, readings, trackMs: reply.timing_ms.track });
+      for (const reading of readings) reading.target.sightings.note(frame, reading);
     });
-    if (reply.type !== "result") return;
-    const readings = reply.targets.flatMap((result) => this.#readingsOf(result));
-    this.#lastTracked = Object.assign(frame, { session, readings, trackMs: reply.timing_ms.track });
   }
 
-  add(frame, box, label) {
-    return this.#inTurn(async () => {
-      const number = this.#numbered;
-      const target = { number, colour: colourOf(number), ids: new Map() };
-      target.label = label ?? `Target ${number}`;
-      await this.#place(target, this.#trackers, frame, box);
-      return target;
+  async add(frame, box, label = null) {
+    const number = this.#everListed.length;
+    const target = { number, label, colour: colourOf(number) };
+    Object.assign(target, { ids: new Map(), unplaced: new Set(), sightings: new Sightings() });
+    this.targets.push(target);
+    this.#everListed.push(target);
+    await this.correct(target, frame, box).catch((error) => {
+      if (target.ids.size === 0) this.#unlist(target);
+      if (target.removed && this.#everListed.at(-1) === target) this.#everListed.pop();
+      throw error;
     });
+    return target;
   }
 
   correct(target, frame, box) {
-    return this.#inTurn(async () => {
-      if (this.targets.includes(target)) await this.#place(target, this.#trackers, frame, box);
+    for (const tracker of this.#trackers) {
+      this.#handlers.onDrawn(frame, drawnReading(target, tracker, box));
+    }
+    return this.#inTurn(async (session) => {
+      for (const tracker of target.removed ? [] : this.#trackers) {
+        const caughtUp = await this.#place(session, target, tracker, { frame, box });
+        this.#handlers.onRedrawn({ target, tracker, box, number: frame.number, caughtUp });
+      }
     });
   }
 
   label(target, label) {
     target.label = label;
-    return this.#inTurn(async () => {
+    return this.#inTurn(async (session) => {
       for (const id of target.ids.values())
-        await this.#command({ type: "label", target: id, label });
+        await session.command({ type: "label", target: id, label });
     });
   }
 
-  remove(target) {
-    this.targets = this.targets.filter((other) => other !== target);
-    return this.#inTurn(() => this.#drop(target, [...target.ids.keys()]));
+  /** Gives a function that brings the target back. */
+  async remove(target) {
+    this.#unlist(target);
+    this.#inTurn((session) => this.#drop(session, target, [])).catch(this.#handlers.onError);
+    return () => {
+      target.removed = false;
+      this.targets = [...this.targets, target].sort((a, b) => a.number - b.number);
+      return this.#inTurn((session) => this.#fillIn(session));
+    };
   }
 
-  /** A tracker that joins starts from where the others have each target in view. */
   setTrackers(trackers) {
-    return this.#inTurn(async () => {
+    return this.#inTurn(async (session) => {
       this.#trackers = trackers;
-      try {
-        await this.#fillIn(this.#lastTracked);
-      } finally {
-        for (const target of this.targets) {
-          await this.#drop(
-            target,
-            [...target.ids.keys()].filter((name) => !trackers.includes(name)),
-          );
-        }
+      await this.#fillIn(session);
+      for (const target of this.targets) {
+        await this.#drop(session, target, trackers);
+        target.sightings.keepOnly(trackers);
       }
     });
   }
 
   /** What each tracker remembers of a target, as [tracker, insight] pairs. */
   insights(target) {
-    const inspect = async ([name, id]) => [
-      name,
-      await this.#command({ type: "inspect", target: id }),
-    ];
-    return this.#inTurn(() => Promise.all([...target.ids].map(inspect)));
+    return this.#inTurn((session) => {
+      const inspect = async ([name, id]) => [
+        name,
+        await session.command({ type: "inspect", target: id }),
+      ];
+      return Promise.all([...target.ids].map(inspect));
+    });
   }
 
   async close() {
@@ -104,15 +119,18 @@ export class Follower {
     (await this.#session.catch(() => null))?.close();
   }
 
+  /** A session that has every target, before any frame reaches it. */
   async #open() {
     const onState = (state, error) => this.#stateChanged(state, error);
     for (;;) {
       try {
-        return await this.#server.open({ targets: [] }, { mode: this.#mode, onState });
+        const session = await this.#server.open({ targets: [] }, { mode: this.#mode, onState });
+        await this.#fillIn(session).catch(() => {}); // it has gone too, and the next is on its way
+        return session;
       } catch (error) {
         if (!error.retryable || this.#closed) throw error;
         this.#handlers.onState("reconnecting", error);
-        await new Promise((resume) => setTimeout(resume, REOPEN_MS));
+        await sleep(REOPEN_MS);
       }
     }
   }
@@ -120,66 +138,79 @@ export class Follower {
   /** A server that keeps sessions in memory forgets them when it restarts: start another. */
   #stateChanged(state, error) {
     if (this.#closed) return;
-    if (!SESSION_GONE.includes(error?.code)) return this.#handlers.onState(state, error);
-    const frame = this.#lastTracked;
-    for (const target of this.targets) target.ids.clear();
+    if (!isSessionGone(error)) return this.#handlers.onState(state, error);
+    for (const target of this.#everListed) target.ids.clear();
     this.#session = this.#open();
-    this.#inTurn(() => this.#fillIn(frame)).catch(this.#handlers.onError);
   }
 
-  async #fillIn(frame) {
+  /** Starts each tracker that lacks a target from where that was last seen. */
+  async #fillIn(session) {
     for (const target of this.targets) {
-      const seen = frame?.readings.find(
-        (each) => each.target === target && each.status === "tracking",
-      );
-      const missing = this.#trackers.filter((name) => !target.ids.has(name));
-      if (seen) await this.#place(target, missing, frame, seen.box);
+      for (const tracker of this.#trackers.filter((name) => !target.ids.has(name))) {
+        const sighting = target.sightings.startFor(tracker);
+        if (!sighting) continue; // its first box is still on the way
+        await this.#place(session, target, tracker, sighting).catch((error) => {
+          if (isSessionGone(error)) throw error;
+          target.unplaced.add(tracker);
+        });
+      }
     }
   }
 
-  async #place(target, trackers, frame, box) {
+  /** Gives the target's state on the newest frame, with that frame's `number`. */
+  async #place(session, target, tracker, { frame, box }) {
+    const change = target.ids.has(tracker)
+      ? { type: "correct", target: target.ids.get(tracker) }
+      : { type: "add", tracker, label: target.label };
+    const catchesUp = frame.session === session;
     const placement = { box, image: await dataUrl(frame.jpeg) };
-    if (frame.session === (await this.#session)) placement.frame = frame.number;
-    for (const tracker of trackers) {
-      const change = target.ids.has(tracker)
-        ? { type: "correct", target: target.ids.get(tracker) }
-        : { type: "add", tracker, label: target.label };
-      const ack = await this.#command({ ...change, ...placement });
-      if (target.number === this.#numbered) {
-        this.#numbered++;
-        this.targets.push(target);
-      }
-      target.ids.set(tracker, ack.target.id);
-      target.placedAt = ack.next_frame - 1;
-      for (const reading of this.#readingsOf(ack.target)) {
-        this.#handlers.onPlaced(target.placedAt, reading);
-      }
+    if (catchesUp) placement.frame = frame.number;
+    const ack = await session.command({ ...change, ...placement });
+    target.ids.set(tracker, ack.target.id);
+    target.unplaced.delete(tracker);
+    target.sightings.note(frame, drawnReading(target, tracker, box));
+    target.placedAt = catchesUp ? ack.next_frame - 1 : frame.number;
+    for (const reading of catchesUp ? this.#readingsOf(ack.target) : []) {
+      this.#handlers.onPlaced(target.placedAt, reading);
     }
+    return { ...ack.target, number: target.placedAt };
   }
 
-  async #drop(target, trackers) {
-    for (const tracker of trackers) {
-      const id = target.ids.get(tracker);
+  #unlist(target) {
+    target.removed = true;
+    this.targets = this.targets.filter((other) => other !== target);
+  }
+
+  async #drop(session, target, keptTrackers) {
+    for (const [tracker, id] of target.ids) {
+      if (keptTrackers.includes(tracker)) continue;
       target.ids.delete(tracker);
-      await this.#command({ type: "remove", target: id });
+      await session.command({ type: "remove", target: id });
     }
   }
 
-  #readingsOf({ id, box, score, status }) {
+  #readingsOf({ id, box, score, status, velocity }) {
     return this.targets.flatMap((target) =>
       [...target.ids]
         .filter(([, serverId]) => serverId === id)
-        .map(([tracker]) => ({ target, tracker, box, score, status })),
+        .map(([tracker]) => ({ target, tracker, box, score, status, velocity })),
     );
   }
 
-  async #command(fields) {
-    return (await this.#session).command(fields);
+  /** Work that loses its session is done again on the next. */
+  async #withSession(work) {
+    for (;;) {
+      try {
+        return await work(await this.#session);
+      } catch (error) {
+        if (!isSessionGone(error) || this.#closed) throw error;
+      }
+    }
   }
 
   /** Changes run one after another, so that each knows the ids that the last was given. */
   #inTurn(change) {
-    const done = this.#changes.then(change);
+    const done = this.#changes.then(() => this.#withSession(change));
     this.#changes = done.catch(() => {});
     return done;
   }

@@ -20,7 +20,7 @@ export class JoinedRun extends Screen {
 
   /** `handlers` are a Run's. */
   constructor(handlers) {
-    super(handlers.onShow);
+    super("session", handlers.onShow);
     this.#handlers = handlers;
     this.#pictures = new Pictures({
       onImage: (number, image, window) => this.#decoded({ number, image, window }),
@@ -30,7 +30,7 @@ export class JoinedRun extends Screen {
 
   /** With a watch id, the server refuses every change. */
   async start(server, id) {
-    this.follower = new Operator(server, id);
+    this.follower = new Operator(server, id, (redrawing) => this.track.redraw(redrawing));
     this.#watcher = await server.watch(id, {
       frames: true,
       onPicture: (picture) => this.#pictures.add(picture),
@@ -51,6 +51,7 @@ export class JoinedRun extends Screen {
   }
 
   close() {
+    this.isClosed = true;
     this.#watcher?.close();
     this.#pictures.close();
   }

@@ -2,14 +2,26 @@
 
 const COLOURS = ["#ffc857", "#56d4ff", "#ff8fc7", "#7ee787", "#c4a7ff", "#ff9d5c"];
 const INK = "#10131b";
-const TAG_HEIGHT = 20;
+const [TAG_HEIGHT, SMALL_TAG_HEIGHT] = [20, 15];
+const SMALL_PANE_PX = 480;
+const MAX_TAG_SHARE = 0.4; // of the pane's width
 
 /** Each status differs in symbol, word and line, so that colour is never needed to tell. */
 export const STATUSES = {
   tracking: { text: "● Tracking", dash: [] },
   occluded: { text: "◐ Occluded", dash: [9, 6] },
   lost: { text: "✕ Lost", dash: [2, 6] },
+  keyframe: { text: "◆ Keyframe", dash: [] },
+  interpolated: { text: "◌ Filled in", dash: [9, 6] },
+  absent: { text: "∅ Absent" },
+  pending: { text: "… Waiting" },
+  unplaced: { text: "! Needs a box" },
 };
+
+/** A key of STATUSES. Where a box came from says more than its status, unless it was tracked. */
+export const standingOf = ({ status, origin }) => (origin in STATUSES ? origin : status);
+
+export const nameOf = ({ label, number }) => label || `Target ${number}`;
 
 export const colourOf = (number) => COLOURS[number % COLOURS.length];
 
@@ -29,10 +41,20 @@ export function freshPen(canvas) {
   return { pen, width, height };
 }
 
-/** Draw marks, each {box, status, label, colour, trail}, for a frame `frameWidth` pixels wide. */
-export function drawMarks(canvas, frameWidth, marks) {
-  const { pen, width } = freshPen(canvas);
-  const scaled = (values) => values.map((value) => (value * width) / frameWidth);
+/** The text, or as much of its start as fits. */
+export function shortened(pen, text, width) {
+  if (pen.measureText(text).width <= width) return text;
+  const letters = [...text];
+  while (letters.length && pen.measureText(`${letters.join("")}…`).width > width) letters.pop();
+  return `${letters.join("")}…`;
+}
+
+/** Draw marks, each {box, status, label, colour, trail}, for a frame of `sizeWh` pixels. */
+export function drawMarks(canvas, sizeWh, marks) {
+  const { pen, width, height } = freshPen(canvas);
+  const scaled = (xys) =>
+    xys.map((value, at) => (value * [width, height][at % 2]) / sizeWh[at % 2]);
+  if (width < SMALL_PANE_PX) pen.font = pen.font.replace("12px", "10px");
   for (const mark of marks) drawTrail(pen, mark.trail.map(scaled), mark.colour);
   for (const mark of marks) drawBox(pen, scaled(mark.box), mark);
   for (const mark of marks) drawTag(pen, scaled(mark.box), mark, width);
@@ -64,14 +86,18 @@ function drawBox(pen, box, { status, colour }) {
 }
 
 function drawTag(pen, [x, y, , h], { status, label, colour }, width) {
-  const text = status === "tracking" ? label : `${label}  ${STATUSES[status].text}`;
+  const isSmall = width < SMALL_PANE_PX;
+  const tagHeight = isSmall ? SMALL_TAG_HEIGHT : TAG_HEIGHT;
+  const name = shortened(pen, label, MAX_TAG_SHARE * width);
+  const standing = isSmall ? STATUSES[status].text[0] : STATUSES[status].text;
+  const text = status === "tracking" ? name : `${name}  ${standing}`;
   const tagWidth = Math.min(pen.measureText(text).width + 12, width);
   const left = Math.max(0, Math.min(x - 1, width - tagWidth));
-  const top = y > TAG_HEIGHT + 3 ? y - TAG_HEIGHT - 3 : Math.max(y + h + 3, 0);
+  const top = y > tagHeight + 3 ? y - tagHeight - 3 : Math.max(y + h + 3, 0);
   pen.fillStyle = colour;
   pen.beginPath();
-  pen.roundRect(left, top, tagWidth, TAG_HEIGHT, 4);
+  pen.roundRect(left, top, tagWidth, tagHeight, 4);
   pen.fill();
   pen.fillStyle = INK;
-  pen.fillText(text, left + 6, top + TAG_HEIGHT / 2 + 0.5, tagWidth - 12);
+  pen.fillText(text, left + 6, top + tagHeight / 2 + 0.5, tagWidth - 12);
 }

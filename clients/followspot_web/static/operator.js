@@ -9,8 +9,11 @@ export class Operator {
   #server;
   #path;
   #tracker;
+  #onRedrawn;
 
-  constructor(server, id) {
+  /** `onRedrawn` is a Follower's. */
+  constructor(server, id, onRedrawn) {
+    this.#onRedrawn = onRedrawn;
     this.#server = server;
     this.#path = `sessions/${id}`;
   }
@@ -26,6 +29,7 @@ export class Operator {
     const target = this.#targetOf(state);
     if (command === "add" || command === "correct") target.placedAt = nextFrame - 1;
     if (command !== "remove") return this.readingsOf([state]);
+    target.removed = true;
     this.forget([state.id]);
     return [];
   }
@@ -37,28 +41,31 @@ export class Operator {
   readingsOf(results) {
     return results
       .filter(({ status }) => status !== "pending")
-      .map(({ box, score, status, ...state }) => {
+      .map(({ box, score, status, velocity, ...state }) => {
         const target = this.#targetOf(state);
-        return { target, tracker: target.tracker, box, score, status };
+        return { target, tracker: target.tracker, box, score, status, velocity };
       });
   }
 
-  async add(frame, box) {
-    const { target } = await this.#place("POST", "targets", frame, box);
-    return this.#targetOf(target);
+  add(frame, box, label) {
+    return this.#place("POST", "targets", frame, { box, label });
   }
 
   correct({ number }, frame, box) {
-    return this.#place("PUT", `targets/${number}/box`, frame, box);
+    return this.#place("PUT", `targets/${number}/box`, frame, { box });
   }
 
   label(target, label) {
     target.label = label;
-    return this.#call("PUT", `targets/${target.number}/label`, { label: label || null });
+    return this.#call("PUT", `targets/${target.number}/label`, { label });
   }
 
-  remove({ number }) {
-    return this.#call("DELETE", `targets/${number}`);
+  /** Gives a function that brings the target back, under a new number, if it had a box. */
+  async remove(target, frame) {
+    const box = frame?.readings.find((reading) => reading.target === target)?.box;
+    const kept = box && { ...frame, bitmap: await createImageBitmap(frame.bitmap) };
+    await this.#call("DELETE", `targets/${target.number}`);
+    return box && (() => this.add(kept, box, target.label));
   }
 
   async insights({ number, tracker }) {
@@ -69,16 +76,24 @@ export class Operator {
     return this.#server.call("DELETE", this.#path);
   }
 
+  async #place(method, path, frame, fields) {
+    const ack = await this.#callOn(frame, method, path, { ...fields, frame: frame.number });
+    const target = this.#targetOf(ack.target);
+    const drawn = { target, tracker: target.tracker, box: fields.box, number: frame.number };
+    this.#onRedrawn({ ...drawn, caughtUp: { ...ack.target, number: ack.next_frame - 1 } });
+    return target;
+  }
+
   /** The server's own copy of the frame is exact, so the page's goes only if that has gone. */
-  async #place(method, path, { number, bitmap }, box) {
+  async #callOn({ bitmap }, method, path, fields) {
     try {
-      return await this.#call(method, path, { box, frame: number });
+      return await this.#call(method, path, fields);
     } catch (error) {
       if (error.code !== "frame_unavailable") throw error;
       const canvas = new OffscreenCanvas(bitmap.width, bitmap.height);
       canvas.getContext("2d").drawImage(bitmap, 0, 0);
       const jpeg = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 });
-      return this.#call(method, path, { box, frame: number, image: await dataUrl(jpeg) });
+      return this.#call(method, path, { ...fields, image: await dataUrl(jpeg) });
     }
   }
 
@@ -89,6 +104,6 @@ export class Operator {
   #targetOf({ id, label, tracker = this.#tracker }) {
     let target = this.targets.find(({ number }) => number === id);
     if (!target) this.targets.push((target = { number: id, colour: colourOf(id), tracker }));
-    return Object.assign(target, { label: label ?? `Target ${id}` });
+    return Object.assign(target, { label: label ?? null });
   }
 }

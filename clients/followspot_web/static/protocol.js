@@ -25,10 +25,17 @@ export class FollowspotError extends Error {
 }
 
 export class Server {
-  /** `url` is the server's root: by default, where this module came from. */
-  constructor({ url = new URL("..", import.meta.url), key = null } = {}) {
+  #askForKey;
+  #asking = null;
+
+  /**
+   * `url` is the server's root: by default, where this module came from. If there is an
+   * `askForKey(refusedKey)`, a call whose key is refused waits for the next one that it gives.
+   */
+  constructor({ url = new URL("..", import.meta.url), key = null, askForKey = null } = {}) {
     this.url = String(url).replace(/\/?$/, "/");
     this.key = key;
+    this.#askForKey = askForKey;
   }
 
   trackers() {
@@ -53,6 +60,26 @@ export class Server {
   }
 
   async call(method, path, fields) {
+    for (;;) {
+      const offered = this.key;
+      try {
+        return await this.#fetch(method, path, fields);
+      } catch (error) {
+        if (error.code !== "unauthorized" || !this.#askForKey) throw error;
+        if (offered === this.key) await (this.#asking ??= this.#renewKey());
+      }
+    }
+  }
+
+  async #renewKey() {
+    try {
+      this.key = await this.#askForKey(this.key);
+    } finally {
+      this.#asking = null;
+    }
+  }
+
+  async #fetch(method, path, fields) {
     const headers = new Headers(fields && { "Content-Type": "application/json" });
     if (this.key) headers.set("Authorization", `Bearer ${this.key}`);
     // keepalive lets a session be deleted while its page closes.
@@ -216,7 +243,7 @@ export class Watcher {
 }
 
 /** One socket after another, for as long as a call to `statePath` finds the session. */
-class Connection {
+export class Connection {
   ended = null;
   #server;
   #path;
@@ -249,9 +276,9 @@ class Connection {
   }
 
   /** A dead network can leave a socket looking open for minutes. */
-  expect(messageDue) {
+  expect(messageDue, silenceMs = SILENCE_MS) {
     clearTimeout(this.#timer);
-    if (messageDue) this.#timer = setTimeout(() => this.#dropped(), SILENCE_MS);
+    if (messageDue) this.#timer = setTimeout(() => this.#dropped(), silenceMs);
   }
 
   end(error) {

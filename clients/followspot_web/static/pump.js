@@ -41,7 +41,7 @@ export class Pump {
 
   close() {
     this.setPlaying(false);
-    this.#source.close();
+    this.#source?.close();
   }
 
   get #full() {

@@ -1,4 +1,4 @@
-// One source being tracked: its frames and its targets.
+// One live source being tracked: its frames and its targets.
 
 import { Follower } from "./follower.js";
 import { Pump } from "./pump.js";
@@ -13,12 +13,14 @@ export class Run extends Screen {
   #pump;
   #paused = true;
   #connected = false;
-  #closed = false;
   #started;
 
-  /** `handlers`: `onShow()`, `onTracked(frame)`, `onState(state, error)`, `onEnd()`, `onError(error)`. */
-  constructor(handlers) {
-    super(() => this.#closed || handlers.onShow());
+  /**
+   * `handlers`: `onShow()`, `onMarks()` if only the boxes are new, `onTracked(frame)`,
+   * `onState(state, error)`, `onEnd()` and `onError(error)`.
+   */
+  constructor(name, handlers) {
+    super(name, handlers.onShow);
     this.#handlers = handlers;
     this.firstFrame = new Promise((resolve) => (this.#announceFirst = resolve));
     this.#pump = new Pump({
@@ -32,11 +34,18 @@ export class Run extends Screen {
     this.#started = this.#pump.open(openSource).then(() => {
       this.follower = new Follower(server, this.#pump.recorded ? "lossless" : "live", trackers, {
         onState: (state, error) => this.#stateChanged(state, error),
+        onDrawn: (frame, reading) => this.sketch(frame, reading),
         onPlaced: (number, reading) => this.place(number, reading),
+        onRedrawn: (redrawing) => this.track.redraw(redrawing),
         onError: (error) => this.#fail(error),
       });
     });
     await this.#started;
+  }
+
+  /** The scene can be had again, but what a camera saw cannot. */
+  get hasUnsavedWork() {
+    return !this.isClosed && !this.#pump.recorded && this.hasNews;
   }
 
   get paused() {
@@ -58,15 +67,20 @@ export class Run extends Screen {
     };
   }
 
+  setTrackers(trackers) {
+    return this.follower.setTrackers(trackers);
+  }
+
+  /** It may be closed again, once a source that was still opening has opened. */
   close() {
-    this.#closed = true;
+    this.isClosed = true;
     this.#pump.close();
-    this.follower.close();
+    this.follower?.close();
   }
 
   #regulate() {
     const held = this.held && this.#pump.recorded;
-    this.#pump.setPlaying(!(this.#paused || held || this.ended || this.#closed));
+    this.#pump.setPlaying(!(this.#paused || held || this.ended || this.isClosed));
   }
 
   async #send(frame) {
@@ -77,6 +91,7 @@ export class Run extends Screen {
     else if (!this.#connected && !this.#pump.recorded) frame.readings = [];
     else return frame.bitmap.close();
     this.#announceFirst(frame);
+    frame.sizeWh = [frame.bitmap.width, frame.bitmap.height];
     this.track.add(frame);
     this.present(frame);
   }
@@ -91,10 +106,10 @@ export class Run extends Screen {
     this.ended = true;
     this.#regulate();
     if (error) this.#fail(error);
-    if (!this.#closed) this.#handlers.onEnd();
+    if (!this.isClosed) this.#handlers.onEnd();
   }
 
   #fail(error) {
-    if (!this.#closed) this.#handlers.onError(error);
+    if (!this.isClosed) this.#handlers.onError(error);
   }
 }

@@ -1,17 +1,39 @@
 // Which frame is on show. A frame is {number, timeS, bitmap, readings}.
 
-import { Track } from "./track.js";
+import { downloadAlone } from "./download.js";
+import { Track, withReading } from "./track.js";
 
 export class Screen {
   track = new Track();
   /** While a box is being drawn, this frame stays and the newest moves on. */
   shown = null;
+  isClosed = false;
+  #name;
+  #downloadedTo = 0;
   #newest = null;
   #holds = 0;
   #onShow;
 
-  constructor(onShow) {
-    this.#onShow = onShow;
+  /** Downloads are called `name`. */
+  constructor(name, onShow) {
+    this.#name = name;
+    this.#onShow = () => this.isClosed || onShow();
+  }
+
+  get canDownload() {
+    return !this.track.empty;
+  }
+
+  /** Whether the track has gone on since it was last downloaded. */
+  get hasNews() {
+    return this.canDownload && this.track.frameCount > this.#downloadedTo;
+  }
+
+  async download(server, format, onProgress) {
+    const { frameCount } = this.track;
+    const content = { stem: this.#name, format, frames: this.track.frames(), frameCount };
+    await downloadAlone(server, content, onProgress);
+    this.#downloadedTo = frameCount;
   }
 
   get held() {
@@ -27,6 +49,10 @@ export class Screen {
     };
   }
 
+  trail(reading) {
+    return this.track.trail(reading, this.shown);
+  }
+
   present(frame) {
     if (this.#newest !== this.shown) this.#newest.bitmap.close();
     this.#newest = frame;
@@ -37,11 +63,15 @@ export class Screen {
   place(number, reading) {
     const frame = this.#newest;
     if (frame?.number !== number) return;
-    const differs = ({ target, tracker }) =>
-      target !== reading.target || tracker !== reading.tracker;
-    frame.readings = [...frame.readings.filter(differs), reading];
+    frame.readings = withReading(frame.readings, reading);
     this.track.add(frame);
     this.#show();
+  }
+
+  /** A box that was drawn on the frame, before the server has it. */
+  sketch(frame, reading) {
+    frame.readings = withReading(frame.readings, reading);
+    this.#onShow();
   }
 
   #show() {

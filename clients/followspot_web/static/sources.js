@@ -1,10 +1,18 @@
-// Where pictures come from. A source calls `onFrame(image, timeS)` for each new one, and has:
+// Where live pictures come from. A source calls `onFrame(image, timeS)` for each new one, and has:
 //   recorded  true if it can wait, so that no frame need be dropped
 //   play(), pause(), close()
 
+import { element } from "./dom.js";
 import { SCENE_SIZE_WH, scenePainter } from "./scene.js";
 
 const SCENE_RATE_HZ = 30;
+const REFUSALS = {
+  NotAllowedError: (noun) =>
+    `The browser did not share the ${noun}. Allow it beside the address bar, and try again.`,
+  NotFoundError: (noun) => `No ${noun} was found. Connect one, or open a video.`,
+  NotReadableError: (noun) =>
+    `The ${noun} cannot be used. Close any other program that has it, and try again.`,
+};
 
 export function openScene({ onFrame }) {
   const canvas = new OffscreenCanvas(...SCENE_SIZE_WH);
@@ -31,62 +39,35 @@ export function openScene({ onFrame }) {
   return { recorded: true, play, pause, close: pause };
 }
 
-export async function openCamera(events) {
+export function openCamera(events) {
   const video = { width: 1280, height: 720, frameRate: 30, facingMode: "environment" };
-  return openStream(await mediaDevices().getUserMedia({ video }), events);
+  return openStream("webcam", (devices) => devices.getUserMedia({ video }), events);
 }
 
-export async function openScreen(events) {
+export function openScreen(events) {
   const video = { width: { max: 1920 }, frameRate: 30 };
-  return openStream(await mediaDevices().getDisplayMedia({ video }), events);
+  return openStream("screen", (devices) => devices.getDisplayMedia({ video }), events);
 }
 
-export async function openFile(events, file) {
-  const video = watchedVideo(events, (frame) => frame.mediaTime);
-  const unplayable = new Error(`This browser cannot play ${file.name}. H.264 and VP9 will do.`);
-  const close = () => {
-    URL.revokeObjectURL(video.src);
-    video.removeAttribute("src");
-    video.load();
-  };
-  video.src = URL.createObjectURL(file);
-  await new Promise((settle) => (video.onloadeddata = video.onerror = settle));
-  if (video.error || !video.videoWidth) {
-    close();
-    throw unplayable;
+async function openStream(noun, request, { onFrame, onEnd }) {
+  if (!navigator.mediaDevices) {
+    throw new Error(`Browsers share a ${noun} only with pages on HTTPS or localhost.`);
   }
-  video.onended = () => events.onEnd();
-  video.onerror = () => events.onEnd(new Error(`${file.name} breaks off here.`));
-  return { recorded: true, ...controls(video), close };
-}
-
-function openStream(stream, events) {
-  const video = watchedVideo(
-    events,
-    (frame) => (frame.captureTime ?? frame.presentationTime) / 1000,
-  );
-  video.srcObject = stream;
-  stream.getVideoTracks()[0].onended = () => events.onEnd();
-  const close = () => stream.getTracks().forEach((track) => track.stop());
-  return { recorded: false, ...controls(video), close };
-}
-
-function mediaDevices() {
-  if (navigator.mediaDevices) return navigator.mediaDevices;
-  throw new Error("Browsers share a camera or screen only with pages on HTTPS or localhost.");
-}
-
-function watchedVideo({ onFrame }, timeOf) {
-  const video = Object.assign(document.createElement("video"), { muted: true, playsInline: true });
+  const stream = await request(navigator.mediaDevices).catch(({ name }) => {
+    const advice = REFUSALS[name] ?? REFUSALS.NotReadableError;
+    throw new Error(advice(noun));
+  });
+  const video = element("video", { muted: true, playsInline: true, srcObject: stream });
   const presented = (_now, frame) => {
     video.requestVideoFrameCallback(presented);
-    onFrame(video, timeOf(frame));
+    onFrame(video, (frame.captureTime ?? frame.presentationTime) / 1000);
   };
   video.requestVideoFrameCallback(presented);
-  return video;
-}
-
-function controls(video) {
-  // A pause that overtakes a play rejects its promise, and does no harm.
-  return { play: () => video.play().catch(() => {}), pause: () => video.pause() };
+  stream.getVideoTracks()[0].onended = () => onEnd();
+  return {
+    recorded: false,
+    play: () => video.play().catch(() => {}), // a pause that overtakes it does no harm
+    pause: () => video.pause(),
+    close: () => stream.getTracks().forEach((track) => track.stop()),
+  };
 }

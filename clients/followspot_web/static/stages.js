@@ -4,6 +4,8 @@ import { BoxDrawer } from "./boxdraw.js";
 import { fromTemplate } from "./dom.js";
 import { drawMarks } from "./marks.js";
 
+const penOf = (picture) => picture.getContext("2d", { alpha: false });
+
 export class Stages {
   #container;
   #handlers;
@@ -12,7 +14,7 @@ export class Stages {
   #marks = [];
   readOnly = false;
 
-  /** `handlers` are a BoxDrawer's: `onStart`, `onBox` and `onCancel`. */
+  /** `handlers` are a BoxDrawer's: `onStart`, `onBox`, `onMiss` and `onCancel`. */
   constructor(container, handlers) {
     this.#container = container;
     this.#handlers = { ...handlers, size: () => this.#sizeWh };
@@ -27,17 +29,15 @@ export class Stages {
   }
 
   /** Show a frame and its marks in one go, so that boxes never lag behind the picture. */
-  show(bitmap, marks) {
+  show({ bitmap, pixelAspect = 1 }, marks) {
     const { width, height } = bitmap;
-    if (width !== this.#sizeWh?.[0] || height !== this.#sizeWh?.[1]) {
-      this.#sizeWh = [width, height];
-      this.#container.style.setProperty("--aspect", width / height);
-    }
+    this.#sizeWh = [width, height];
+    this.#container.style.setProperty("--aspect", (pixelAspect * width) / height);
     for (const { picture } of this.#panes.values()) {
       if (picture.width !== width || picture.height !== height) {
         Object.assign(picture, { width, height });
       }
-      picture.getContext("2d", { alpha: false }).drawImage(bitmap, 0, 0);
+      penOf(picture).drawImage(bitmap, 0, 0);
     }
     this.mark(marks);
   }
@@ -45,6 +45,7 @@ export class Stages {
   /** Until the next frame there is nothing to draw a box on. */
   clear() {
     this.#sizeWh = null;
+    for (const { picture } of this.#panes.values()) penOf(picture).reset();
     this.mark([]);
   }
 
@@ -52,13 +53,22 @@ export class Stages {
     this.#marks = marks;
     for (const [name, { overlay }] of this.#panes) {
       const own = marks.filter(({ tracker }) => this.#panes.size === 1 || tracker === name);
-      drawMarks(overlay, this.#sizeWh?.[0], own);
+      drawMarks(overlay, this.#sizeWh, own);
     }
+  }
+
+  /** A finger draws only once a box has been asked for, and otherwise scrolls. */
+  set awaitingBox(awaiting) {
+    for (const { drawer } of this.#panes.values()) if (drawer) drawer.touchDraws = awaiting;
   }
 
   beginBox(box) {
     const [first] = this.#panes.values();
     first?.drawer?.begin(box);
+  }
+
+  reveal() {
+    this.#container.firstElementChild.scrollIntoView({ block: "nearest" });
   }
 
   cancelBox() {
@@ -73,6 +83,7 @@ export class Stages {
     surface.ariaLabel = `Picture, tracked by ${name}.${advice}`;
     figure.querySelector("figcaption").textContent = name;
     const drawer = this.readOnly ? null : new BoxDrawer(surface, this.#handlers);
+    if (drawer) drawer.touchDraws = false;
     return { figure, picture, overlay, drawer };
   }
 }

@@ -10,7 +10,7 @@ const HATCH_PX = 5;
 /** Further trackers' lines are dashed, in the order of `trackers`. */
 const DASHES = [[], [7, 4], [2, 3], [9, 3, 2, 3]];
 
-export function drawTimeline(canvas, track, trackers) {
+export function drawScores(canvas, track, trackers) {
   const { pen, width, height } = freshPen(canvas);
   const frames = track.recent(SPAN_S);
   const x = (timeS) => width - ((frames.at(-1).timeS - timeS) / SPAN_S) * (width - AXIS_PX);
@@ -22,7 +22,9 @@ export function drawTimeline(canvas, track, trackers) {
     pen.fillRect(AXIS_PX, Math.round(y(score)), width, 1);
   }
   const points = frames.flatMap(({ timeS, readings }) =>
-    readings.map((reading) => ({ ...reading, x: x(timeS), y: y(reading.score) })),
+    readings
+      .filter(({ target }) => !target.removed)
+      .map((reading) => ({ ...reading, x: x(timeS), y: y(reading.score) })),
   );
   const lines = Map.groupBy(points, ({ target, tracker }) => `${target.number} ${tracker}`);
   for (const line of lines.values()) {

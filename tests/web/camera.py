@@ -19,6 +19,7 @@ QUIET_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+QUIET_PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0}
 
 
 class Clip:
@@ -77,5 +78,8 @@ def launch_firefox(playwright, downloads):
     """A stock Firefox, through WebDriver BiDi. Its fake webcam cannot play a file."""
     program = find_program("firefox-esr", "firefox")
     return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program, downloads_path=downloads
+        channel="moz-firefox",
+        executable_path=program,
+        downloads_path=downloads,
+        firefox_user_prefs=QUIET_PREFERENCES,
     )

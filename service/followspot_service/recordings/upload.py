@@ -9,10 +9,13 @@ from typing import IO, Any
 
 from av.container import InputContainer
 
+from followspot_client.errors import SourceError
 from followspot_client.sources import Recording
 from followspot_protocol import ErrorCode, ProtocolError
 
-_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,ivf,nut,h264,hevc,gif"
+_CONTAINERS = (
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,ivf,nut,h264,hevc,gif,yuv4mpegpipe"
+)
 """Only those that hold their own frames: a playlist would name other files and addresses."""
 _ON_DISK = "/var/tmp"
 """/tmp is often memory, which no budget would count."""
@@ -92,7 +95,10 @@ class UploadedVideo(Recording):
 
     def __init__(self, upload: Upload, max_pixels: int) -> None:
         self._upload, self._max_pixels = upload, max_pixels
-        self.measure()
+        try:
+            self.measure()
+        except SourceError as error:  # FFmpeg's word for a format that is not listed says little
+            raise SourceError(f"{error}. MP4, MOV, Matroska, WebM and AVI will do") from None
 
     def open(self) -> InputContainer:
         limit: dict[str, Any] = {"max_pixels": str(self._max_pixels)}

@@ -1,5 +1,6 @@
 """What one socket has at its worker, and the answer to each of its messages."""
 
+import gc
 from functools import partial
 from importlib.metadata import version
 from time import perf_counter
@@ -12,6 +13,7 @@ from followspot.keyframes.files import read_keyframes
 from followspot_client.errors import SourceError
 from followspot_client.images import to_jpeg
 from followspot_protocol import ErrorCode, ProtocolError, recordings
+from followspot_service.capacity import return_free_memory
 from followspot_service.recordings.exporting import Exporting
 from followspot_service.recordings.footage import Footage
 from followspot_service.recordings.passes import Passes
@@ -45,7 +47,9 @@ class Workspace:
     def close(self) -> None:
         self._footage = self._passes = self._export = None
         if self._upload:
+            gc.collect()  # decoders, while their file is still open
             self._upload.close()
+            return_free_memory()
 
     def answer(self, message: memoryview, is_text: bool) -> Steps[str | memoryview]:
         """JSON, or the bytes of a picture or an export."""

@@ -1,12 +1,8 @@
 """Frames as the image files that COCO and YOLO name."""
 
-import cv2
-
 from followspot_client import Source, SourceFrame
-from followspot_client.images import to_display
+from followspot_client.images import to_jpeg
 from followspot_client.sources import ImageFolder
-
-_JPEG_QUALITY = 95
 
 
 class Pictures:
@@ -23,5 +19,4 @@ class Pictures:
     def file(self, frame: SourceFrame) -> bytes:
         if self._paths:
             return self._paths[frame.index].read_bytes()
-        quality = cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY
-        return cv2.imencode(".jpg", to_display(frame.pixels), quality)[1].tobytes()
+        return to_jpeg(frame.pixels)

@@ -73,6 +73,5 @@ def to_display(pixels: np.ndarray) -> np.ndarray:
 
 def to_jpeg(pixels: np.ndarray, quality: int = 95) -> bytes:
     """A file for people to look at, or for a detector to learn from."""
-    return cv2.imencode(".jpg", to_display(pixels), (cv2.IMWRITE_JPEG_QUALITY, quality))[
-        1
-    ].tobytes()
+    _, encoded = cv2.imencode(".jpg", to_display(pixels), (cv2.IMWRITE_JPEG_QUALITY, quality))
+    return encoded.tobytes()

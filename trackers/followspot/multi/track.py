@@ -149,9 +149,11 @@ class Track:
         elif self.marked:  # it is sought where it was last known, for as long as it takes
             estimate = self.estimate(number)
             estimate[:, kalman.CENTER], estimate[:, kalman.VELOCITY] = self.shown.center_xy, 0
+        # A tracker's boxes are cut to the picture, so they stop at its edge.
+        lost_at_edge = self.tracker and self.lost and box.grown(1.2).share_within(whole) < 0.99
         return self.marked or not (
             disowned
-            or (share < _LEFT_SHARE and not vouched_for)
+            or ((share < _LEFT_SHARE or lost_at_edge) and not vouched_for)
             or max(unseen, missed_frames * doubted) > forget_after_frames
         )
 

@@ -52,7 +52,7 @@ ROUNDS = (
     Round(_plans(2, whole=True), 4000, 300),
     Round(_plans(2, whole=True), 6000, 500),
 )
-_OUTLINE_STEPS = 5000
+_OUTLINE_STEPS = 8000
 _WEIGHT_PER_ROUND_OF_AGE = 0.75
 _BLEND_ROUNDS = 2
 _FRAMES_PER_CLIP = 300

@@ -125,7 +125,7 @@ def walk_out(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 
 def relight(footage: Footage, stranger: Frames, random: Random) -> Footage:
-    """Exposure, white balance, haze, flicker, or a switch to night mode."""
+    """Exposure, white balance, haze, flicker, or fading colours."""
     amounts = envelope(random, footage, _sudden_or_slow(random, 25), 0.7)
     if random.random() < 0.2:
         amounts *= np.abs(wander(random, len(footage), random.uniform(3, 20))).clip(0, 1)
@@ -141,6 +141,11 @@ def relight(footage: Footage, stranger: Frames, random: Random) -> Footage:
         return cv2.LUT(frame, (255 * levels.clip(0, 1)).astype(np.uint8)[None])
 
     return _each(footage, amounts, change)
+
+
+def night_mode(footage: Footage, stranger: Frames, random: Random) -> Footage:
+    """A camera takes away its infrared filter, and all colour goes at once."""
+    return _each(footage, envelope(random, footage, 1, 0.7), lambda frame, _: _grey(frame))
 
 
 def shade(footage: Footage, stranger: Frames, random: Random) -> Footage:
@@ -292,6 +297,22 @@ def reappear(footage: Footage, stranger: Frames, random: Random) -> Footage:
     return replace(footage, frames=frames, boxes=boxes, visible=visible)
 
 
+def impostor(footage: Footage, stranger: Frames, random: Random) -> Footage:
+    """The target vanishes, and something else of its size turns up there, or nearby."""
+    empty, boxes = vanish(footage, stranger, random), known_boxes(footage)
+    pixels, alpha = texture(random, stranger[0], (96, 96)), silhouette(random, 0.3)
+    if random.random() < 0.4:  # its own colours, in another order
+        tiles = cv2.resize(cut_out(footage.frames[0], boxes[0]), (96, 96)).reshape(4, 24, 4, 24, 3)
+        tiles = random.permutation(tiles.swapaxes(1, 2).reshape(16, 24, 24, 3))
+        pixels = cv2.blur(tiles.reshape(4, 4, 24, 24, 3).swapaxes(1, 2).reshape(96, 96, 3), (5, 5))
+    shift = free_place(footage, random, 3) * random.choice((0, 0, 1))
+    frames, growth = list(empty.frames), np.exp(random.normal(0, 0.1))
+    for number in np.flatnonzero(empty.visible == 0)[random.integers(10) :]:
+        frames[number] = frames[number].copy()
+        paste(frames[number], pixels, alpha, boxes[number].moved(*shift).grown(growth))
+    return empty.showing(frames)
+
+
 def twins(footage: Footage, stranger: Frames, random: Random) -> Footage:
     """Copies of the target stand, follow it or pass behind it. Often the target then goes."""
     sprites, alpha, growth = _sprites(footage, random)
@@ -316,7 +337,8 @@ def twins(footage: Footage, stranger: Frames, random: Random) -> Footage:
 
 WEIGHTS: dict[Disturbance, float] = {
     twins: 5,
-    reappear: 1.5,
+    reappear: 2.5,
+    impostor: 3,
     vanish: 3,
     cover: 7,
     zoom_and_roll: 3,
@@ -325,13 +347,14 @@ WEIGHTS: dict[Disturbance, float] = {
     walk_out: 3,
     shade: 0.7,
     relight: 4,
+    night_mode: 2,
     degrade: 1.5,
     cut: 3,
     stutter: 2,
 }
 """How often each is drawn. They are applied in this order: the world, the camera, the link."""
 HARMLESS: tuple[Disturbance, ...] = zoom_and_roll, shake, shade, relight, degrade, stutter
-_ONCE = twins, reappear, vanish
+_ONCE = twins, reappear, impostor, vanish
 
 
 def disturb(

@@ -17,12 +17,12 @@ from training.recording import Table
 _WIDTH = 32
 _BATCH, _STRETCH_FRAMES = 96, 32
 _ON_TARGET_IOU = 0.15
-_CONTEXT_NOISE = 0.1
-# How far each option would have moved, had the last box been elsewhere. The outline is read from
-# a crop around it.
+_CONTEXT_NOISE = 0.3
+# How far each option would have moved, had the last box been elsewhere. The networks read a crop
+# around it.
 _FOLLOWING = torch.zeros(OPTIONS)
 _FOLLOWING[[0, 1 + Source.FILTER, 1 + Source.FLOW]] = 1
-_FOLLOWING[1 + Source.OUTLINE] = 0.35
+_FOLLOWING[[1 + Source.OUTLINE, 1 + Source.NETWORK]] = 0.35
 
 
 class Stretches:

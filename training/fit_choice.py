@@ -10,12 +10,12 @@ from followspot.fused.layers import Layer, perceptron
 from training.optimise import as_arrays, minimise, new_layers, parameters_of
 from training.recording import Table
 
-_MEMBERS, _WIDTH = 2, 64
+_MEMBERS, _WIDTH = 2, 96
 _BATCH = 256
 _QUALITY_WEIGHT, _GONE_WEIGHT = 0.5, 0.4
 _WEIGHT_DECAY = 0.3
-_FEATURE_NOISE = 0.2
-_ONSET_FRAMES, _ONSET_EMPHASIS = 2, 4
+_FEATURE_NOISE = 0.3
+_ONSET_FRAMES, _ONSET_EMPHASIS, _LEAST_EMPHASIS = 2, 4, 0.35
 # A candidate is off the target below the first IoU, and on it above the second.
 _OFF_AND_ON_IOU = 0.05, 0.3
 _HIDDEN_AND_SEEN = 0.15, 0.5
@@ -33,7 +33,8 @@ def _emphasis(table: Table, overlaps: np.ndarray) -> np.ndarray:
     fresh = first | ~np.roll(wrong, 1)
     wrong_before = frames - np.maximum.accumulate(frames * fresh)
     onset = (first | np.roll(tracking, 1)) & (wrong_before < _ONSET_FRAMES)
-    return np.where(onset, _ONSET_EMPHASIS, _ONSET_FRAMES / np.maximum(wrong_before, _ONSET_FRAMES))
+    fading = np.clip(_ONSET_FRAMES / np.maximum(wrong_before, 1), _LEAST_EMPHASIS, 1)
+    return np.where(onset, _ONSET_EMPHASIS, fading)
 
 
 class Examples:

@@ -107,7 +107,7 @@ def _loss(network: Network, batch: Batch) -> torch.Tensor:
 def fit_outline(tracks: list[Track], steps: int) -> list[Layer]:
     torch.manual_seed(0)
     network, examples = Network().to(memory_format=torch.channels_last), batches(tracks, _BATCH)
-    minimise(network.parameters(), lambda: _loss(network, next(examples)), steps, 6e-3, decay=0.3)
+    minimise(network.parameters(), lambda: _loss(network, next(examples)), steps, 0.012, decay=0.1)
     layers, (maps, first_maps, *_) = network.layers(), next(examples)
     expected, *_ = network(torch.from_numpy(maps[:1]), torch.from_numpy(first_maps[:1]))
     shipped = plan.Network(layers)

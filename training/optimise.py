@@ -16,23 +16,32 @@ def minimise(
     rate: float,
     decay: float,
 ) -> float:
-    """Gives the mean loss over the last tenth of the steps."""
+    """Gives the mean loss over the last tenth of the steps.
+
+    Muon fits the hidden layers in fewer steps than Adam, which takes the rest.
+    """
     parameters = list(parameters)
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0},
-    ]
-    optimiser = torch.optim.AdamW(groups, rate, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.15)
+    *hidden, last = (p for p in parameters if p.ndim > 1)
+    # Muon takes matrices alone. With channels last, a convolution's weights can be viewed as one.
+    matrices = [p.detach().movedim(1, -1).view(len(p), -1) for p in hidden]
+    optimisers = (
+        torch.optim.Muon(matrices, rate, decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam([last, *(p for p in parameters if p.ndim <= 1)], rate, fused=True),
+    )
     losses = []
-    for _ in range(steps):
-        optimiser.zero_grad()
+    for step in range(steps):
         (loss := batch_loss()).backward()
         if not loss.isfinite():
             raise ArithmeticError("the loss is not a number: look for NaN in the recordings")
         torch.nn.utils.clip_grad_norm_(parameters, 2.0, foreach=True)
-        optimiser.step()
-        schedule.step()
+        for matrix, weights in zip(matrices, hidden, strict=True):
+            matrix.grad = weights.grad.movedim(1, -1).flatten(1)
+        done = (step + 0.5) / steps
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min(20 * done, 1.25 * (1 - done), 1)
+            optimiser.step()
+        for weights in parameters:
+            weights.grad = None
         losses.append(loss.item())
     return float(np.mean(losses[-steps // 10 :]))
 

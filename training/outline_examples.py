@@ -15,6 +15,8 @@ _REAL_SHARE = 0.4
 """Of the examples, from the clips as they are."""
 _OTHER_BOX_SHARE = 0.3
 """Their box is drawn wider, tighter or off centre in every view, as another person might."""
+_IMPOSTOR_SHARE = 0.06
+"""They get another example's first view, so that colours and motion alone prove nothing."""
 _CLEAR = 0.8
 _TURN_RAD = 0.12
 
@@ -94,4 +96,7 @@ def batches(tracks: list[Track], size: int) -> Iterator[Batch]:
     shares = np.where(whole, _REAL_SHARE / whole.sum(), (1 - _REAL_SHARE) / (~whole).sum())
     while True:
         rows = [_example(tracks[i], random) for i in random.choice(len(tracks), size, p=shares)]
-        yield Batch(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
+        batch = Batch(*(np.array(column, np.float32) for column in zip(*rows, strict=True)))
+        impostors = round(_IMPOSTOR_SHARE * size)
+        batch.first_maps[:impostors], batch.visible[:impostors] = batch.first_maps[-impostors:], 0
+        yield batch

@@ -48,6 +48,15 @@ def test_a_target_that_has_left_the_picture_is_lost_at_once():
     assert {tracker.update(BACKGROUND).status for _ in range(3, 30)} == {"lost"}
 
 
+@pytest.mark.parametrize("growth", [0.72, 0.88, 1.13, 1.4])
+def test_a_target_that_comes_back_at_another_size_is_found(growth):
+    tracker, back = settled(), SETTLED.moved(90, -60).grown(growth)
+    assert [tracker.update(BACKGROUND).status for _ in range(20)][-1] != "tracking"
+    result = [tracker.update(paste(BACKGROUND, back)) for _ in range(30)][-1]
+    assert result.status == "tracking"
+    assert result.box.iou(back) > 0.7
+
+
 def test_a_hidden_target_is_waited_for_and_comes_back_without_flicker():
     tracker, clear = settled(), paste(BACKGROUND, SETTLED)
     covered = paste(clear, SETTLED.grown(1.6), seed=9)

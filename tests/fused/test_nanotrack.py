@@ -42,15 +42,21 @@ def started(**arguments):
 
 
 @pytest.mark.parametrize("side_px", [SEARCH_PX, NARROW_PX])
-def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(weights, side_px):
-    # A crop for this box is enlarged twofold, so grid points are 8 pixels apart.
-    around = Box.around(160, 120, 31.75, 31.75)
-    frame = GREY.copy()
-    frame[100:108, 180:188] = (0, 0, 255)
+@pytest.mark.parametrize(("stretch", "step_x", "step_y"), [(1, 8, 8), (0.5, 4, 16)])
+def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(
+    weights, side_px, stretch, step_x, step_y
+):
+    # A crop for this box is enlarged so that grid points are those steps apart.
+    around = Box.around(160, 120, 31.75 * stretch, 31.75 / stretch).grown(1 / 0.97)
+    red = Box.around(160 + 3 * step_x, 120 - 2 * step_y, step_x, step_y)
+    frame, (left, top, right, bottom) = GREY.copy(), red.index_xyxy
+    frame[top:bottom, left:right] = (0, 0, 255)
     proposer = NanoTrackProposer.blank(load_network(weights), 4)
+    proposer.stretch = stretch
     detections = proposer.look(Picture(Frame(frame), (320, 240), Levels()), around, side_px)
     box, log_odds, _ = detections.near(around, reach=2)
-    assert (*box.center_xy, box.w, box.h) == pytest.approx((184, 104, 30, 34), abs=0.2)
+    wanted = *red.center_xy, 30 * stretch, 34 / stretch
+    assert (*box.center_xy, box.w, box.h) == pytest.approx(wanted, abs=0.2)
     assert 5.5 < log_odds <= 7  # the crop's interpolation softens the red square's rim
 
 

@@ -40,8 +40,8 @@ def test_a_box_on_part_of_the_target_stays_on_that_part():
 
 
 @pytest.mark.parametrize("shown", [backdrop(), paste(backdrop(), START.grown(1.5), seed=9)])
-def test_anything_else_in_the_targets_place_scores_low(shown):
-    assert reading(shown)[1] < -1 < 1 < reading(paste(backdrop(), START))[1]
+def test_anything_else_in_the_targets_place_scores_lower(shown):
+    assert reading(shown)[1] < 1 < 2 < reading(paste(backdrop(), START))[1]
 
 
 def test_a_state_without_a_first_view_takes_the_next_one():

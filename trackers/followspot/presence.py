@@ -25,10 +25,10 @@ class Presence:
     tracking: bool = stored("tracking", default=True)
     unseen_s: float = within("unseen_s", 0, 1e9, default=0.0)
 
-    def judge(self, score: float, tick: Tick) -> bool:
+    def judge(self, score: float, tick: Tick, keep_score: float = KEEP_SCORE) -> bool:
         """Take this frame's chance that the box is on the target; say whether it is tracked."""
         self.score = float(score)
-        self.tracking = self.score >= (KEEP_SCORE if self.tracking else REGAIN_SCORE)
+        self.tracking = self.score >= (keep_score if self.tracking else REGAIN_SCORE)
         self.unseen_s = 0.0 if self.tracking else min(self.unseen_s + tick.elapsed_s, 1e9)
         return self.tracking
 

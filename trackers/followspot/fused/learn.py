@@ -12,7 +12,7 @@ from followspot.fused.measure.memory import Appearance
 from followspot.fused.measure.stage import Candidate, Measurements
 from followspot.fused.model import Model
 from followspot.fused.pose import Pose
-from followspot.fused.propose.protocol import Expectation, Sample, Search
+from followspot.fused.propose.protocol import Expectation, Sample, Search, Source
 from followspot.fused.propose.sweep import Overview
 from followspot.fused.settings import FusedSettings
 from followspot.picture import Picture
@@ -30,6 +30,7 @@ _TURN_GAIN, _ANGLE_RETAINED = 0.7, 0.96
 _PAN_RATE, _CLEAR_PAN = 0.4, 0.3
 _UPRIGHT_RAD = 0.4
 _APART_IOU = 0.1
+_RESIZING_GAIN, _MAX_RESIZING, _CLEAR_SPREAD = 0.6, 1.6, 0.07
 
 
 def orient(model: Model, picture: Picture, frame_number: int) -> Search:
@@ -81,10 +82,12 @@ def learn(
     best, history = measured.candidates[decision.best], model.history
     appearance = measured.features[decision.best, : len(Appearance._fields)]
     jumped = best.box.iou(search.expected.box) < SAME_OBJECT_IOU
-    # In doubt the box goes with a plausible candidate, but takes on neither its looks nor shape.
+    # In doubt the box goes with a plausible candidate, but does not take on its looks.
     followed = tracking or (decision.score > _PLAUSIBLE_SCORE and not jumped)
     if tracking:
-        box, pose = _settle(settings, search, best, decision.box)
+        # The blend is fitted on the target alone, and would take in whatever is covering it.
+        shaped = decision.box if decision.score > _MEMORABLE_SCORE else best.box
+        box, pose = _settle(settings, search, best, shaped)
         model.trend = decision.trend
         sample = Sample(search, best.peak.survey, box, pose, decision.quality)
         if jumped:
@@ -98,7 +101,7 @@ def learn(
         history.last_inside = box.share_within(Box(0, 0, *search.picture.size_wh))
         model.pan_xy += _PAN_RATE * (_pan_xy(search) / search.expected.steps - model.pan_xy)
     else:
-        box, pose = _coast(model, search, best.peak.pose if followed else None)
+        box, pose = _coast(model, search, _resized(model, best) if followed else None)
         history.unseen_steps += search.expected.steps
     history.observe(appearance, decision.score, search.movement, followed and not jumped)
     _note_sightings(model, settings, search, measured.candidates, decision, tracking)
@@ -178,6 +181,18 @@ def _pan_xy(search: Search) -> np.ndarray:
     return np.subtract(camera.move(*place_xy), place_xy) * clear
 
 
+def _resized(model: Model, candidate: Candidate) -> Pose:
+    """Its pose, nearer the size that the networks read. The filter knows one size, and a target
+    that comes back at another never looks right until it is seen at its own."""
+    pose, usual = candidate.peak.pose, model.verified_side
+    readings = filter(None, candidate.members[Source.OUTLINE :])
+    sides = [one.box.mean_side for one in readings if one.spread.mean() < _CLEAR_SPREAD]
+    growth = sum(sides) / len(sides) / candidate.box.mean_side if sides else 1
+    least, most = min(pose.side, usual / _MAX_RESIZING), max(pose.side, usual * _MAX_RESIZING)
+    side = min(max(pose.side * growth**_RESIZING_GAIN, least), most)
+    return pose.at(pose.x, pose.y, side / pose.side)
+
+
 def _coast(model: Model, search: Search, lead: Pose | None) -> tuple[Box, Pose]:
     """Go with the lead, or else at the target's own speed and with the camera."""
     expected = search.expected
@@ -205,7 +220,7 @@ def _note_sightings(
         )
         if not repeats and (not tracking or candidate.box.iou(best.box) < _APART_IOU):
             noted.append(candidate.box)
-            pose, resemblance = candidate.peak.pose, candidate.resemblance
+            pose, resemblance = _resized(model, candidate), candidate.resemblance
             sightings.see(candidate.sighting, pose, resemblance, chance, sure and tracking)
     if tracking and best.sighting and not best.sighting.rivalry:
         best.sighting.credit = 0

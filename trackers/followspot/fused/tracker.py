@@ -27,7 +27,7 @@ from followspot.state import Arrays
 from followspot.tracker import Insight, Tracker
 
 _VELOCITY_TRUST, _COASTING_RETAINED = 0.9, 0.95
-_GONE_CHANCE = 0.6
+_KEEP_SCORE, _GONE_CHANCE = 0.4, 0.6
 # While the target is unseen, a lead is shown as its box, and a strong one keeps it from being lost.
 _LEAD_SCORE, _STRONG_LEAD_SCORE = 0.2, 0.4
 # Features pool four samples, so a picture somewhat coarser than the view loses next to nothing.
@@ -108,7 +108,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         measured = measure(model, search, proposals)
         decision = self._decide(search, measured)
         presence = self.track.presence
-        tracking = presence.judge(decision.score, tick)
+        tracking = presence.judge(decision.score, tick, _KEEP_SCORE)
         learn.learn(model, settings, search, measured, decision, tracking)
         if tracking:
             return model.box

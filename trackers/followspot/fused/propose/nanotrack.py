@@ -21,6 +21,9 @@ from followspot.state import derived, within, zeros
 
 _LEAST_RIVAL_LOG_ODDS = 0.0
 _MEMORY_RATE = 0.1
+_SQUEEZE = 0.6
+# Its size follows the crop's, so the few percent by which it reads too large would add up.
+_NEARER = 0.97
 
 
 class Detection(NamedTuple):
@@ -54,20 +57,19 @@ class Detections(NamedTuple):
         return Detection(found, float(log_odds[best]), self._pooled(found))
 
     def _pooled(self, box: Box) -> np.ndarray:
-        side = self.features.shape[-1]
-        points = np.arange(side) * self.area.w / side
-        (x, y), sigma = box.center_xy, self.area.w / side / 2
-        across = np.exp(-0.5 * ((self.area.x + points - x) / (box.w / 4 + sigma)) ** 2)
-        down = np.exp(-0.5 * ((self.area.y + points - y) / (box.h / 4 + sigma)) ** 2)
+        count, area = self.features.shape[-1], self.area
+        (x, y), shares = box.center_xy, np.arange(count) / count
+        across = np.exp(-8 * ((area.x + shares * area.w - x) / (box.w + 2 * area.w / count)) ** 2)
+        down = np.exp(-8 * ((area.y + shares * area.h - y) / (box.h + 2 * area.h / count)) ** 2)
         pooled = self.features @ across @ down
         return pooled / (np.linalg.norm(pooled) + 1e-9)
 
 
-def _context(box: Box) -> Box:
-    """The square that the network was trained to see a target of this size in."""
-    margin = (box.w + box.h) / 2
-    side = math.sqrt((box.w + margin) * (box.h + margin))
-    return Box.around(*box.center_xy, side, side)
+def _context(box: Box, stretch: float) -> Box:
+    """The area that the network was trained to see a target of this size in, as a square."""
+    w, h = box.w / stretch, box.h * stretch
+    side = math.sqrt((w + (w + h) / 2) * (h + (w + h) / 2))
+    return Box.around(*box.center_xy, side * stretch, side / stretch)
 
 
 @dataclass
@@ -76,6 +78,7 @@ class NanoTrackProposer(Proposer):
 
     Attributes:
         embeddings: the target's on the first frame, and as a running mean.
+        stretch: crops are so much wider and flatter. It reads a squarish target's sides best.
         usual_log_odds: the running mean on the target.
         last_frame: the number of the last one on which it looked and the target was learned.
     """
@@ -86,6 +89,7 @@ class NanoTrackProposer(Proposer):
     template: np.ndarray = within("template", -1e6, 1e6)
     embeddings: np.ndarray = within("embeddings", -1.001, 1.001)
     bias: np.ndarray = zeros("bias", 4, dtype=np.float64, low=-1, high=1)
+    stretch: float = within("stretch", 0.01, 100, default=1.0)
     usual_log_odds: float = within("usual_log_odds", -20, 20, default=5.0)
     last_frame: int = within("last_frame", 0, 2**62, default=0)
 
@@ -96,7 +100,9 @@ class NanoTrackProposer(Proposer):
 
     def start(self, search: Search) -> None:
         picture, box = search.picture, search.expected.box
-        self.template = self.network.embed(picture.crop(_context(box), (TEMPLATE_PX, TEMPLATE_PX)))
+        self.stretch = (box.w / box.h) ** (_SQUEEZE / 2)
+        crop = picture.crop(_context(box, self.stretch), (TEMPLATE_PX, TEMPLATE_PX))
+        self.template = self.network.embed(crop)
         seen = self.look(picture, box, NARROW_PX).near(box, 0.3)
         self.bias, self.embeddings[:] = excess(seen.box, box), seen.embedding
         self.usual_log_odds = seen.log_odds
@@ -145,7 +151,7 @@ class NanoTrackProposer(Proposer):
                 self.embeddings[1] = usual / (np.linalg.norm(usual) + 1e-9)
 
     def look(self, picture: Picture, box: Box, side_px: int) -> Detections:
-        area = _context(box).grown(side_px / TEMPLATE_PX)
+        area = _context(box, self.stretch).grown(_NEARER * side_px / TEMPLATE_PX)
         crop = picture.crop(area, (side_px, side_px), rough=True)
         log_odds, sides, features = self.network.match(self.template, crop)
         points = (np.arange(len(log_odds)) - len(log_odds) // 2) * STRIDE_PX
@@ -158,6 +164,7 @@ class NanoTrackProposer(Proposer):
                 top + bottom,
             )
         )
-        boxes = offsets.reshape(4, -1).T * (area.w / side_px) + (*box.center_xy, 0, 0)
+        pixel_wh = area.w / side_px, area.h / side_px
+        boxes = offsets.reshape(4, -1).T * (*pixel_wh, *pixel_wh) + (*box.center_xy, 0, 0)
         rows = np.column_stack((boxes, np.clip(log_odds.ravel(), -20, 20)))
         return Detections(area, rows, features)

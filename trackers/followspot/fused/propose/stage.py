@@ -17,7 +17,7 @@ from followspot.picture import Picture
 _SURE_SCORE = 0.6
 # Shares of the target's usual match.
 _WEAK_MATCH, _PLAUSIBLE_MATCH = 0.45, 0.4
-_MAX_PEAKS = 5
+_MAX_PEAKS, _SAME_IOU, _ALIKE_IOU = 5, 0.5, 0.67
 _DOUBT_LOOKS, _CENSUS_LOOKS = 2, 3
 _FRAMES_PER_CENSUS, _FRAMES_PER_CENSUS_WITH_TWIN = 40, 8
 # A target that has been away for longer than this may come back at another size.
@@ -58,6 +58,8 @@ def propose(
         places = _places(model, picture, expected, overview, sightings)
         surveys += [surveyor.survey(picture, pose, trusted=True) for pose in islice(places, looks)]
         others += [peak for survey in surveys for peak in survey.peaks(trusted=True, count=2)]
+    if expected.unseen_steps:
+        followed = _best_seen(followed, others)
     peaks = _distinct(followed, others, _PLAUSIBLE_MATCH * surveyor.usual_trusted_match, picture)
     search = Search(
         picture, expected, surveys, peaks, model.last_view, movement, sightings, doubt, overview
@@ -68,12 +70,19 @@ def propose(
     return search, proposals
 
 
+def _best_seen(followed: Peak, others: list[Peak]) -> Peak:
+    """A view fades towards its rim, so a look that is centred on the same thing sees it better."""
+    near = (peak for peak in others if peak.pose.box.iou(followed.pose.box) > _ALIKE_IOU)
+    same = (peak for peak in near if peak.survey is not followed.survey)
+    return max((followed, *same), key=lambda peak: peak.trusted_match)
+
+
 def _distinct(followed: Peak, others: list[Peak], least: float, picture: Picture) -> list[Peak]:
     peaks, whole = [followed], Box(0, 0, *picture.size_wh)
     for peak in sorted(others, key=lambda peak: -peak.trusted_match):
         if peak.trusted_match < least or len(peaks) == _MAX_PEAKS:
             break
-        repeats = any(peak.pose.box.iou(kept.pose.box) > 0.5 for kept in peaks)
+        repeats = any(peak.pose.box.iou(kept.pose.box) > _SAME_IOU for kept in peaks)
         if not repeats and peak.pose.box.share_within(whole) > 0.4:
             peaks.append(peak)
     return peaks

@@ -171,7 +171,7 @@ def test_touch_at_phone_width(visit, server):
     viewer.button("Add target").tap()
     swipe(*viewer.corners_on_screen(viewer.true_box(1)))
     viewer.expect_following(1)
-    viewer.button("walsa").tap()
+    viewer.button("walsa").click()  # Chromium drops a tap that may be stopping the swipe's fling
     assert viewer.stages.nth(1).bounding_box()["width"] > 300
     assert viewer.page.evaluate(OVERFLOWING) == []
 

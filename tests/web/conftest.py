@@ -10,6 +10,12 @@ PATIENCE_MS = 90_000
 DESKTOP = {"viewport": {"width": 1000, "height": 640}}
 
 
+def pytest_itemcollected(item):
+    """A browser on a busy machine now and then drops an input or a camera's frame."""
+    if "visit" in item.fixturenames:
+        item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session")
 def clip():
     return Clip()

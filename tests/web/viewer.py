@@ -37,8 +37,8 @@ window.createImageBitmap = async (image) => {
   if (!(window.lens && image.videoWidth)) return createImageBitmap(image);
   const cover = new ImageData(image.videoWidth, image.videoHeight);
   cover.data.fill(200);
-  window.still ??= createImageBitmap(image);
-  return createImageBitmap(lens === "still" ? await still : cover);
+  window.still ??= await createImageBitmap(image);
+  return createImageBitmap(lens === "still" ? still : cover);
 };
 """
 LOOK = """(stage) => {

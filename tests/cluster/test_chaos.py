@@ -27,31 +27,31 @@ KILLS, FRAMES_BETWEEN = 8, 25
 class RestSession:
     """Numbers no frames and resends none. It tries a failed call again, and knows of no crash.
 
-    So a frame whose answer was lost may be taken twice.
+    So a frame whose answer was lost may be taken twice. The box is then in its first reply.
     """
 
     def __init__(self, url):
         self.url = f"{url}/sessions"
         self.url += "/" + self._call("POST", "", json=OPTIONS).id
-        self.numbers = []
+        self.numbers, self._box_frame = [], None
 
     def update(self, image):
         reply = self._call("POST", "/frames", content=image)
-        assert not reply.faults, "an acknowledged box was lost"
         self.numbers.append(reply.frame)
+        if self._box_frame not in (None, reply.frame):
+            reply = self._call("POST", f"/frames?frame={self._box_frame}", content=image)
+        assert not reply.faults, "an acknowledged box was lost"
+        self._box_frame = None
         return reply
 
     def correct(self, box):
-        self._call("PUT", "/targets/0/box", json={"box": box})
+        self._box_frame = self._call("PUT", "/targets/0/box", json={"box": box}).next_frame
 
     def label(self, label):
         self._call("PUT", "/targets/0/label", json={"label": label})
 
     def _call(self, method, path, **body):
-        self.tries = 0
-
         def answer():
-            self.tries += 1
             with suppress(httpx.TransportError):
                 response = http.request(method, self.url + path, **body)
                 return response.status_code not in (502, 503, 504) and response
@@ -79,9 +79,7 @@ def play(open_session, seed, results, goes_on):
                 session.label(label := f"after {len(results)}")
             results.append(session.update(FILES[index]).targets)
             if waiting:
-                slack_px = 0.5 if getattr(session, "tries", 1) > 1 else 0
-                given_back = results[-1][0].box == pytest.approx(waiting, abs=slack_px)
-                assert given_back, "an acknowledged box missed its frame"
+                assert results[-1][0].box == waiting, "an acknowledged box missed its frame"
                 given.append(waiting)
             for target in results[-1]:
                 assert target.label == label, "an acknowledged label was lost"
@@ -143,7 +141,6 @@ def test_one_server_with_sessions_in_memory(tmp_path):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.flaky(reruns=1)  # an open fault: a posted frame has, rarely, got an earlier box again
 def test_replicas_behind_the_proxy(stack):
     def kill(chance):
         stack.heal()

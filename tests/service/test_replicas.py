@@ -1,9 +1,13 @@
 """Two replicas on one real Valkey. tests/cluster adds the proxy, and kills processes."""
 
 import asyncio
+import json
 import lzma
 import signal
+import socket as sockets
+import threading
 from base64 import b64encode
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +16,7 @@ from valkey import Valkey
 from followspot import Box
 from followspot_service.stores import open_store
 from tests.programs import wait_until
+from tests.service.processes import workers_held_up, workers_of
 from tests.service.wire import (
     BOX,
     BOXES,
@@ -150,6 +155,91 @@ def test_a_box_given_between_two_crashes_goes_on_the_next_posted_frame(valkey, s
     steal(valkey, remote)
     (reply,) = remote.through(start_replica()).post_frames([raw(FRAMES[5])])
     assert (reply["frame"], boxes_of([reply])) == (5, [list(BOXES[5])])
+
+
+@contextmanager
+def given_up_call(server, remote, method, path, body):
+    """Hangs up at the end, and waits until the server knows."""
+    with sockets.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
+        head = f"{method} /sessions/{remote.id}/{path} HTTP/1.1\r\nHost: localhost\r\n"
+        head += f"Content-Length: {len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        yield
+        connection.shutdown(sockets.SHUT_WR)
+        assert connection.recv(1) == b""
+
+
+@contextmanager
+def without_a_worker(server):
+    """As while a dead one is replaced. Gives a semaphore that counts the sessions that wait."""
+    pool, waiting, back = server.service.pool, threading.Semaphore(0), threading.Event()
+    new_session = pool.new_session
+
+    async def delayed():
+        waiting.release()
+        while not back.is_set():
+            await asyncio.sleep(0.01)
+        return await new_session()
+
+    pool.new_session = delayed
+    try:
+        yield waiting
+    finally:
+        back.set()
+
+
+def test_a_call_that_was_given_up_does_not_undo_later_ones(valkey, start_replica):
+    """A proxy cuts the calls of a replica that has no worker, and callers go on elsewhere."""
+    slow, other = start_replica(), start_replica()
+    calls = {
+        Remote.create(slow): ("PUT", "targets/0/box", json.dumps({"box": BOXES[1]}).encode()),
+        Remote.create(slow): ("POST", "frames", raw(FRAMES[1])),
+        Remote.create(slow): ("DELETE", "targets/0", b""),
+    }
+    for remote in calls:
+        remote.post_frame(raw(FRAMES[0]))
+    with without_a_worker(slow) as waiting:
+        workers_of(slow)[0].kill()
+        wait_until(lambda: metric(slow, "sessions") == 0)
+        for remote, call in calls.items():
+            with given_up_call(slow, remote, *call):
+                assert waiting.acquire(timeout=60)
+            steal(valkey, remote)
+            remote.through(other).post_frames(map(raw, FRAMES[1:3]))
+    wait_until(lambda: not slow.http.server_state.tasks)
+    for remote in calls:
+        replies = remote.through(other).post_frames(map(raw, FRAMES[3:5]))
+        assert boxes_of(replies) == library_boxes(FRAMES[:5])[3:]
+
+
+def test_a_call_that_was_given_up_before_its_turn_is_dropped(start_server):
+    server = start_server()
+    remote = Remote.create(server)
+    held = server.service.replica.held[remote.id]
+    with remote.stream() as socket:
+        with workers_held_up(server):
+            socket.send(MESSAGES[0])
+            wait_until(held.turn.locked)
+            with given_up_call(server, remote, "DELETE", "targets/0", b""):
+                wait_until(lambda: held.turn._waiters)
+        replies = [socket.receive(), socket.ask(MESSAGES[1])]
+    assert boxes_of(replies) == library_boxes(FRAMES[:2])
+
+
+def test_a_stream_that_waited_for_a_worker_does_not_end_its_successor(valkey, start_replica):
+    slow, other = start_replica(), start_replica()
+    remote = Remote.create(other)
+    with ExitStack() as streams:
+        with without_a_worker(slow) as waiting:
+            old = streams.enter_context(remote.through(slow).stream())
+            old.send(raw(FRAMES[9]))
+            assert waiting.acquire(timeout=60)
+            steal(valkey, remote)
+            new = streams.enter_context(remote.stream())
+            replies = new.ask_each(MESSAGES[:2])
+        assert old.close_code() == 1012
+        replies += new.ask_each(MESSAGES[2:4])
+    assert boxes_of(replies) == library_boxes(FRAMES[:4])
 
 
 def test_streams_carry_on_while_the_store_is_away(valkey, start_replica):

@@ -1,9 +1,12 @@
 """The routes under /sessions."""
 
+import asyncio
 import secrets
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from starlette.requests import ClientDisconnect
 
 from followspot_protocol import (
     AckReply,
@@ -88,7 +91,9 @@ async def get_watched_session(request: Request, session_id: str) -> Response:
 @router.delete("/{session_id}", status_code=204)
 async def delete_session(request: Request, session_id: str) -> Response:
     """End the session, and close its stream."""
-    return await _perform(request, Call("delete", session_id), status=204)
+    # It undoes nothing by coming late, so it is made for a caller who has left too.
+    outcome = await (await ready_service(request)).replica.perform(Call("delete", session_id))
+    return respond(request.scope, outcome, status=204)
 
 
 @router.get(
@@ -196,6 +201,20 @@ async def _command(
 
 
 async def _perform(request: Request, call: Call, **success: Any) -> Response:
-    return respond(
-        request.scope, await (await ready_service(request)).replica.perform(call), **success
-    )
+    leaving = asyncio.create_task(_until_caller_leaves(request))
+
+    def check_caller() -> None:
+        if leaving.done():
+            raise ClientDisconnect
+
+    try:
+        outcome = await (await ready_service(request)).replica.perform(call, check_caller)
+    finally:
+        leaving.cancel()
+    return respond(request.scope, outcome, **success)
+
+
+async def _until_caller_leaves(request: Request) -> None:
+    with suppress(ProtocolError):  # from a body that the call has no use for
+        while (await request.receive())["type"] != "http.disconnect":
+            pass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from time import monotonic, perf_counter
 from typing import Any, NamedTuple
 
-from followspot_protocol import CloseCode
+from followspot_protocol import CloseCode, ErrorCode, ProtocolError
 from followspot_service.budget import Budget, Loan, Priority
 from followspot_service.logs import session_tag
 from followspot_service.metrics import Metrics
@@ -30,8 +30,11 @@ from followspot_service.workers.remote import RemoteSession
 log = logging.getLogger(__name__)
 
 
-class Moved(Exception):
+class Moved(ProtocolError):
     """This replica no longer owns the session."""
+
+    def __init__(self) -> None:
+        super().__init__(ErrorCode.OWNER_UNAVAILABLE, "another replica took the session")
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,12 @@ class HeldSession:
         if self.stream is stream:
             self.stream, self.used_at, self.remote.live = None, monotonic(), False
 
-    async def perform(self, call: Call) -> Outcome:
+    async def perform(self, call: Call, check_caller: Callable[[], None] = lambda: None) -> Outcome:
         arrived_at = perf_counter()
         async with self.turn:
             if self.gone:
                 raise Moved
+            check_caller()
             try:
                 return await self._perform(call, arrived_at)
             finally:

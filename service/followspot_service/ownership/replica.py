@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
 from weakref import WeakValueDictionary
@@ -88,35 +88,44 @@ class Replica:
         log.info("session created", extra=held.tag)
         return session_id
 
-    async def perform(self, call: Call) -> Outcome:
-        """Run a call here, or on the replica that owns its session."""
+    async def perform(self, call: Call, check_caller: Callable[[], None] = lambda: None) -> Outcome:
+        """Run a call here, or on the replica that owns its session.
+
+        `check_caller` follows every wait, and raises if nobody awaits the answer any more. Such a
+        caller may have made the call again elsewhere, and then others, which this one would undo.
+        """
         deadline, lost_a_worker = monotonic() + _OWNER_PATIENCE_S, False
         while monotonic() < deadline:
-            owner = await self._claim(call.session_id, to_delete=call.kind == "delete")
-            if owner is None:
-                return Outcome()
-            if isinstance(owner, HeldSession):
-                try:
-                    return await owner.perform(call)
-                except Moved:
-                    continue
-                except WorkerLost:
-                    if lost_a_worker:  # the call itself may be the cause
-                        raise
-                    lost_a_worker = True
-            elif answer := await self._forward(call, owner, deadline):
-                return Outcome.unpack(answer)
-            else:
+            try:
+                owner = await self._claim(call.session_id, to_delete=call.kind == "delete")
+                if owner is None:
+                    return Outcome()
+                if isinstance(owner, HeldSession):
+                    return await owner.perform(call, check_caller)
+                check_caller()
+                if answer := await self._forward(call, owner, deadline):
+                    return Outcome.unpack(answer)
                 await asyncio.sleep(_RETRY_PAUSE_S)
+            except Moved:
+                pass
+            except WorkerLost:
+                if lost_a_worker:  # the call itself may be the cause
+                    raise
+                lost_a_worker = True
         raise ProtocolError(ErrorCode.OWNER_UNAVAILABLE, "the session's replica does not answer")
 
     async def is_contested(self, session_id: str) -> bool:
         """Whether a new stream could end another one."""
-        owner = await self._claim(session_id, verify=True)
-        return not isinstance(owner, HeldSession) or owner.stream is not None
+        with suppress(Moved):
+            owner = await self._claim(session_id, verify=True)
+            return not isinstance(owner, HeldSession) or owner.stream is not None
+        return True
 
     async def take_over(self, session_id: str) -> HeldSession:
-        """Own a session, for its stream. A living owner is first asked to save it."""
+        """Own a session, for its stream. A living owner is first asked to save it.
+
+        Raises `Moved` if it is taken meanwhile, as that may be by this stream's successor.
+        """
         owner = await self._claim(session_id)
         if isinstance(owner, HeldSession) and owner.releasing:
             async with owner.turn:
@@ -132,16 +141,25 @@ class Replica:
         return owner
 
     async def answer(self, question: bytes) -> bytes:
-        """Serve a call that another replica passed on."""
+        """Serve a call that another replica passed on.
+
+        Only that one knows if the caller is still there. So the call keeps its place among the
+        session's others, or else goes back to be asked again.
+        """
         call = Call.unpack(question)
         if call.kind == "watch":
             news = await self.outlets.answer(call.session_id, Question.unpack(call.body))
             return news.pack() if news else _NOT_MINE
         try:
             with self._budget.loan() as loan:
-                await self._budget.admit(loan, *message_claim(len(question)))
-                held = await self._still_held(call.session_id, verify=False)
-                return (await held.perform(call)).pack() if held else _NOT_MINE
+                if not (held := self.held.get(call.session_id)):
+                    return _NOT_MINE
+                if not loan.try_set(*(claim := message_claim(len(question)))):
+                    await self._budget.admit(loan, *claim)
+                    return _NOT_MINE
+                async with self._claim_lock(call.session_id):
+                    await self._still_held(call.session_id, verify=False)
+                return (await held.perform(call)).pack()
         except (Moved, WorkerLost):
             return _NOT_MINE
         except Exception as error:
@@ -184,24 +202,26 @@ class Replica:
     ) -> HeldSession | str | None:
         """The session, loaded if nobody else holds it, or the name of the replica that does.
 
-        None if it was deleted instead of loaded, which takes no memory.
+        None if it was deleted instead of loaded, which takes no memory. Raises `Moved` if another
+        replica takes it before either is done.
         """
-        async with self._claims.setdefault(session_id, asyncio.Lock()):
-            while True:
-                self._check_open()
-                if held := await self._still_held(session_id, verify):
-                    return held
-                grant = await self.store.acquire(session_id, self.name, force=force)
-                if isinstance(grant, str):
-                    return grant
-                if to_delete:
-                    if await self.store.delete(grant.lease):
-                        return None
-                elif held := await self._load(grant):
-                    return held
+        async with self._claim_lock(session_id):
+            self._check_open()
+            if held := await self._still_held(session_id, verify):
+                return held
+            grant = await self.store.acquire(session_id, self.name, force=force)
+            if isinstance(grant, str):
+                return grant
+            if not to_delete:
+                return await self._load(grant)
+            if not await self.store.delete(grant.lease):
+                raise Moved
+            return None
 
-    async def _load(self, grant: Grant) -> HeldSession | None:
-        """None if another replica took it meanwhile."""
+    def _claim_lock(self, session_id: str) -> asyncio.Lock:
+        return self._claims.setdefault(session_id, asyncio.Lock())
+
+    async def _load(self, grant: Grant) -> HeldSession:
         try:
             async with self._new_remote() as remote:
                 with self._budget.scratch() as scratch:
@@ -209,8 +229,7 @@ class Replica:
                     await remote.reserve(session_bytes([grant.size_bytes]))
                     await self._budget.borrow(scratch, 2 * grant.size_bytes, essential=True)
                     if not (saved := await self.store.read(grant)):
-                        remote.close()
-                        return None
+                        raise Moved
                     order = messages.Load(saved, grant.numbered_until, grant.orphaned)
                     return self._hold(remote, grant.lease, await remote.call(order))
         except Exception:

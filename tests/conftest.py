@@ -4,22 +4,23 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.programs import Valkey
+from tests.programs import Valkey, free_port
 
 
 def _running_server(**settings):
     from followspot_service import ServerSettings, running_server
 
     # A busy test machine must not count as an overloaded server.
-    defaults = {"port": 0, "preload": [], "log_level": "warning", "max_wait_ms": 60_000}
-    defaults["workers"] = 1
-    return running_server(ServerSettings(**defaults | {"weights": None} | settings))
+    defaults = {"preload": [], "log_level": "warning", "max_wait_ms": 60_000}
+    defaults |= {"port": free_port(), "workers": 1, "weights": None}
+    return running_server(ServerSettings(**defaults | settings))
 
 
 @pytest.fixture(scope="session")
 def server():
     """One server with sessions in memory, shared by all tests."""
-    with _running_server() as running:
+    # A client takes a first frame that waits for a compiler for a dropped connection.
+    with _running_server(preload=["fused", "walsa"]) as running:
         yield running
 
 

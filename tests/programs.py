@@ -1,11 +1,13 @@
 """Real programs for tests to run, on loopback."""
 
+import itertools
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,9 +26,29 @@ def find_program(*names):
     return give_up(f"{' or '.join(names)} is not on PATH")
 
 
+def _listener(port):
+    with suppress(OSError):
+        return socket.create_server(("127.0.0.1", port))
+    return None
+
+
+def _own_ports():
+    """Below those that the system gives out. Holding a block's first keeps other test runs off."""
+    for first in range(20_000, 32_000, 500):
+        if claim := _listener(first):
+            with claim:
+                for port in itertools.cycle(range(first + 1, first + 500)):
+                    if probe := _listener(port):
+                        probe.close()
+                        yield port
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays free until it is used, and across a restart."""
+    return next(_PORTS)
 
 
 def wait_until(condition, timeout_s=60.0):

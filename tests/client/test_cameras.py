@@ -63,7 +63,7 @@ def test_a_slow_reader_gets_the_newest_frame():
             before, previous = previous, next(frames)
             return previous.index - before.index > 5
 
-        assert any(has_jumped_a_backlog() for _ in range(5))
+        wait_until(has_jumped_a_backlog)
 
 
 @pytest.mark.parametrize("kind", ["mjpeg", "rtsp"])

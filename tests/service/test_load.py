@@ -1,7 +1,6 @@
 """Live mode, back-pressure and fairness. Workers are held up by events, not by the clock."""
 
 import threading
-import time
 
 import pytest
 
@@ -38,19 +37,20 @@ def until_read(socket):
 
 def test_live_mode_tracks_the_newest_frame_and_tells_the_tracker_the_gap(start_server):
     server = start_server(workers=1)
+    frames = [frame[:140, :120, 1] for frame in FRAMES]  # together they fit any socket's buffer
     with Remote.create(server).stream("live") as socket:
-        first = socket.ask(raw(FRAMES[0]))
+        first = socket.ask(raw(frames[0]))
         with workers_held_up(server):
-            for message in [raw(FRAMES[1]), b"never decoded", raw(FRAMES[3])]:
+            for message in [raw(frames[1]), b"never decoded", raw(frames[3])]:
                 socket.send(message)
             socket.send({"type": "label", "label": "car"})
-            socket.send(raw(FRAMES[4]))
+            socket.send(raw(frames[4]))
             until_read(socket)
         replies = [socket.receive() for _ in range(5)]
         corrected = socket.ask({"type": "correct", "box": BOX, "frame": 1})
     assert [reply["type"] for reply in replies] == ["skipped"] * 3 + ["ack", "result"]
     assert [reply.get("frame") for reply in replies] == [1, 2, 3, None, 4]
-    expected = library_boxes([FRAMES[0], Frame(FRAMES[4], skipped_before=3)])
+    expected = library_boxes([frames[0], Frame(frames[4], skipped_before=3)])
     assert boxes_of([first, replies[-1]]) == expected
     assert corrected["type"] == "ack"
     assert metric(server, 'frames_total{outcome="skipped"}') == 3
@@ -79,8 +79,8 @@ def test_a_backlog_of_large_frames_keeps_only_their_headers():
 
 
 @pytest.mark.parametrize("mode", ["lossless", "live"])
-def test_a_client_that_never_reads_is_held_back_and_can_be_taken_over(server, mode):
-    targets = [{"box": BOX, "label": "x" * 200}] * 40
+def test_a_client_that_never_reads_is_held_back_and_can_be_taken_over(start_server, mode):
+    server, targets = start_server(), [{"box": BOX, "label": "x" * 200}] * 40
     remote = Remote.create(server, targets=targets)
     command = '{"type": "state"}' + " " * 20_000
     with remote.stream(mode, max_queue=1) as deaf:
@@ -93,9 +93,8 @@ def test_a_client_that_never_reads_is_held_back_and_can_be_taken_over(server, mo
                     sent.append(True)
 
         def stalled():
-            before = len(sent)
-            time.sleep(0.3)
-            return len(sent) == before or before > 5000
+            is_stuck = (one._paused and not one._writable.is_set() for one in list(server._sockets))
+            return any(is_stuck) or len(sent) >= 5000
 
         thread = threading.Thread(target=flood)
         thread.start()

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket as sockets
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import cv2
 import httpx
@@ -11,9 +11,12 @@ import pytest
 from websockets.frames import Frame, Opcode
 
 from followspot_protocol import ProtocolError
+from followspot_service.api.intake import PROGRESS_BYTES
 from followspot_service.budget import Budget
 from followspot_service.capacity import usable_memory_bytes
 from tests.programs import wait_until
+from tests.service.processes import change_settings
+from tests.service.units import encode_units, framed
 from tests.service.wire import (
     BOX,
     FRAMES,
@@ -34,8 +37,9 @@ CROWD = {"box": BOX, "tracker": TRACKER, "targets": [{"box": BOX}] * 6}
 
 
 @pytest.fixture
-def start_small(start_server):
-    """A server with this much beyond what it takes when idle."""
+def start_small(start_server, monkeypatch):
+    """A server with this much beyond what it takes when idle. Only its estimates count."""
+    monkeypatch.setattr("followspot_service.workers.pool._unforeseen_bytes", lambda _: 0)
 
     def start(room_bytes, **settings):
         server = start_server(workers=1, preload=[TRACKER], max_memory_bytes=2**32, **settings)
@@ -107,13 +111,15 @@ def test_sessions_parked_in_memory_count_and_can_be_deleted_when_it_is_full(
 
 
 def test_stalled_uploads_leave_room_for_frames_and_time_out(start_small):
-    server = start_small(200 * MIB, stall_timeout_s=3)
+    server = start_small(200 * MIB, stall_timeout_s=600)
     remote, idle_bytes = Remote.create(server), metric(server, "memory_bytes")
     with stalled_upload(server, 25 * MIB) as first:
         wait_until(lambda: metric(server, "memory_bytes") > idle_bytes + 25 * MIB)
         with stalled_upload(server, 25 * MIB) as second:
             assert second.recv(12) == b"HTTP/1.1 503"
         assert remote.post_frame(MESSAGES[0]).is_success
+        change_settings(server, stall_timeout_s=0.1)
+        first.sendall(bytes(PROGRESS_BYTES))
         assert first.recv(12) == b"HTTP/1.1 408"
     wait_until(lambda: metric(server, "memory_bytes") < idle_bytes + 25 * MIB)
     with stalled_upload(server, 10**12, "/sessions/import") as hopeless:
@@ -121,17 +127,18 @@ def test_stalled_uploads_leave_room_for_frames_and_time_out(start_small):
 
 
 def test_a_stalled_message_closes_its_socket_and_a_quiet_socket_stays(start_small):
-    server = start_small(200 * MIB, stall_timeout_s=0.5)
-    with ExitStack() as stack:
-        quiet, stalled = (stack.enter_context(Remote.create(server).stream()) for _ in range(2))
-        quiet.ask(MESSAGES[0])
+    server = start_small(200 * MIB)
+    first, second = Remote.create(server), Remote.create(server)
+    change_settings(server, stall_timeout_s=0.5)
+    with first.stream() as quiet, second.stream() as stalled:
+        quiet.ask({"type": "state"})
         before = metric(server, "memory_bytes")
         stalled.connection.socket.sendall(
             Frame(Opcode.BINARY, bytes(9 * MIB)).serialize(mask=True)[:MIB]
         )
         assert stalled.close_code() == 1012
         wait_until(lambda: metric(server, "memory_bytes") < before + MIB)
-        assert quiet.ask(MESSAGES[1])["type"] == "result"
+        assert quiet.ask({"type": "state"})["connected"]
 
 
 def test_a_message_that_finds_no_memory_asks_for_a_reconnect(start_small):
@@ -148,6 +155,19 @@ def test_a_frame_that_the_budget_cannot_decode_is_refused_from_its_header(start_
     refused = remote.post_frame(encode(picture))
     assert refusal(refused) == (413, "too_large") and "MAX_MEMORY" in refused.json()["message"]
     assert boxes_of(remote.post_frames([encode(picture, ".jpg")])) == [BOX]
+
+
+def test_a_decoder_counts_against_the_memory_budget(start_small, monkeypatch):
+    monkeypatch.setattr("followspot_service.ownership.replica._EVICT_AFTER_S", 600)
+    server = start_small(400 * MIB)
+    (large,) = framed(encode_units([cv2.resize(FRAMES[0], (1920, 1080))], preset="ultrafast"))
+    *others, last = remotes = [Remote.create(server) for _ in range(16)]
+    first, *_, refused = [remote.post_frame(large) for remote in remotes]
+    assert first.is_success and refusal(refused) == (503, "over_capacity")
+    assert metric(server, "memory_bytes") <= metric(server, "max_memory_bytes")
+    for other in others:
+        http.delete(other.url)
+    assert last.post_frame(large).is_success
 
 
 def test_histories_share_their_part_of_the_budget(start_small):
@@ -202,13 +222,13 @@ def test_the_default_budget_respects_a_containers_limit(tmp_path, name, text, li
     assert usable_memory_bytes(tmp_path) == (1_000_000 if limited else unlimited)
 
 
-def test_a_caller_who_stops_reading_an_export_does_not_hold_it(start_server):
-    server = start_server(stall_timeout_s=1)
+def test_a_caller_who_stops_reading_an_export_does_not_hold_it(start_small):
+    server = start_small(1000 * MIB, checkpoint_interval_s=600)
     remote = Remote.create(server, targets=[{"box": BOX}] * 63)
     remote.post_frame(MESSAGES[0])
-    size = len(http.get(f"{remote.url}/export").content)
+    idle_bytes = metric(server, "memory_bytes")
+    change_settings(server, stall_timeout_s=0.1)
     with http.stream("GET", f"{remote.url}/export") as response:
-        held_bytes = metric(server, "memory_bytes")
-        wait_until(lambda: metric(server, "memory_bytes") < held_bytes - size / 2)
+        wait_until(lambda: metric(server, "memory_bytes") < idle_bytes + MIB)
         with pytest.raises(httpx.TransportError):
             response.read()

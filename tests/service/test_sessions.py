@@ -1,6 +1,5 @@
 """A session's life: its start, reconnects, export, and end."""
 
-import time
 from base64 import b64encode
 from socket import SHUT_RDWR
 
@@ -9,6 +8,7 @@ from websockets.exceptions import InvalidStatus
 
 import followspot
 from tests.programs import wait_until
+from tests.service.processes import leave_idle
 from tests.service.wire import (
     BOX,
     FRAMES,
@@ -162,12 +162,14 @@ def test_an_unknown_mode_is_refused(server):
 
 
 def test_idle_sessions_expire_and_say_so_but_a_connected_one_stays(start_server):
-    server = start_server(idle_timeout_s=0.4, max_sessions=2)
+    server = start_server(max_sessions=2)
     connected = Remote.create(server)
     with connected.stream() as socket:
+        socket.ask({"type": "state"})
         idle = Remote.create(server)
-        wait_until(lambda: metric(server, "sessions") == 1)
-        time.sleep(0.4)
+        for remote in (connected, idle):
+            leave_idle(server, remote)
+        wait_until(lambda: http.get(f"{server.url}/vacancy").is_success)
         assert refusal(http.get(idle.url)) == (410, "session_expired")
         assert socket.ask(MESSAGES[0])["type"] == "result"
     Remote.create(server)

@@ -20,10 +20,7 @@ from tests.service.wire import (
     Remote,
     boxes_of,
     encode,
-    http,
     library_boxes,
-    metric,
-    refusal,
 )
 
 H264, H265 = Encoding.H264, Encoding.H265
@@ -213,18 +210,3 @@ def test_a_dead_workers_video_resumes_between_key_frames(start_server):
     with remote.stream() as socket:
         replies += socket.ask_each(MESSAGES[11:])
     assert boxes_of(replies) == library_boxes(decode_units(UNITS[H264]))
-
-
-def test_a_decoder_counts_against_the_memory_budget(start_server):
-    server = start_server(max_memory_bytes=700 * 2**20)
-    large = framed(encode_units([cv2.resize(FRAMES[0], (1920, 1080))], preset="ultrafast"))
-    remotes = []
-    while (response := (remote := Remote.create(server)).post_frame(large[0])).is_success:
-        remotes.append(remote)
-        assert len(remotes) < 40
-        server.service.replica.held[remote.id].used_at += 600  # so that none makes room
-    assert refusal(response) == (503, "over_capacity") and remotes
-    assert metric(server, "memory_bytes") <= 700 * 2**20
-    for other in remotes:
-        http.delete(other.url)
-    assert remote.post_frame(large[0]).is_success

@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 
 from followspot_service import ServerSettings
 from tests.programs import wait_until
-from tests.service.processes import worker_of
+from tests.service.processes import leave_idle, worker_of
 from tests.service.units import decode_units, encode_units, framed
 from tests.service.wire import BOXES, FRAMES, Remote, encode, http, metric, raw, refusal
 
@@ -79,15 +79,17 @@ def check_a_newcomer_can_decode_the_video_at_once(home, away):
 
 
 def check_a_slow_watcher_skips_ahead_and_holds_nobody_back(home, away):
+    """Its replica keeps 16 MiB of the 46 MB. More may be on the way there when the sender ends."""
     remote, count = Remote.create(home, box=None, targets=[]), 200
     connection = sockets.socket()
     connection.setsockopt(sockets.SOL_SOCKET, sockets.SO_RCVBUF, 2**16)
     connection.connect(("127.0.0.1", away.port))
     with remote.through(away).watch("true", sock=connection, max_queue=1) as slow:
-        with remote.stream() as sender:
+        with remote.through(away).watch("true") as other, remote.stream() as sender:
             assert all(map(is_result, sender.ask_each([raw(FRAMES[0])] * count)))
+            until_frame(other, count - 1)
         told = [one for one in until_frame(slow, count - 1)[1:] if isinstance(one, dict)]
-    assert len(told) < count
+    assert sum(map(is_result, told)) < count / 2
     last = -1
     for message, following in zip(told, [*told[1:], None], strict=True):
         if message["type"] == "skipped":
@@ -148,13 +150,13 @@ def test_a_watch_link_gives_no_control(server):
 def test_a_watch_key_only_watches_and_a_watcher_keeps_no_session_alive(start_server):
     with pytest.raises(ValidationError, match="guard nothing"):
         ServerSettings(watch_keys=["look"])
-    server = start_server(api_keys=["full"], watch_keys=["look"], idle_timeout_s=3)
+    server = start_server(api_keys=["full"], watch_keys=["look"])
     full, look = ({"Authorization": f"Bearer {key}"} for key in ("full", "look"))
     state = http.post(f"{server.url}/sessions", json={"targets": []}, headers=full).json()
     remote = Remote(server, state["id"])
     with ExitStack() as watching:
-        with remote.stream(additional_headers=full):
-            watcher = watching.enter_context(remote.watch(additional_headers=look))
+        watcher = watching.enter_context(remote.watch(additional_headers=look))
+        leave_idle(server, remote)
         assert watcher.receive()["type"] == "state" and watcher.close_code() == 4404
     for path in ("/sessions", f"/sessions/{remote.id}", f"/sessions/{remote.id}/export"):
         assert refusal(http.get(server.url + path, headers=look)) == (401, "unauthorized")

@@ -109,7 +109,8 @@ def test_a_call_outlives_the_only_worker_even_if_that_freezes(start_server, monk
 
 def test_streams_move_to_an_idle_worker_with_their_recent_frames(start_server):
     server = start_server(workers=2)
-    pair = [Remote.create(server) for _ in range(3)][::2]
+    # With so many targets it is the worker that is busy, however slow the senders are.
+    pair = [Remote.create(server, targets=[{"box": BOX}] * 15) for _ in range(3)][::2]
     assert len({worker_of(server, remote) for remote in pair}) == 1
     moved = threading.Event()
 

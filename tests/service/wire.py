@@ -122,5 +122,5 @@ class Remote:
     def _socket(self, path, options):
         url = f"{self.url.replace('http', 'ws', 1)}/{path}"
         options = {"proxy": None, "open_timeout": 120, "close_timeout": 0.1} | options
-        with connect(url, **options) as connection:
+        with connect(url, ping_interval=None, **options) as connection:
             yield Socket(connection)

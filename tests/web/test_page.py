@@ -169,6 +169,7 @@ def test_touch_at_phone_width(visit, server):
     viewer.open_camera()
     screen = viewer.page.context.new_cdp_session(viewer.page)
     viewer.button("Add target").tap()
+    expect(viewer.button("Cancel")).to_be_visible()  # a tap becomes a click only later
     swipe(*viewer.corners_on_screen(viewer.true_box(1)))
     viewer.expect_following(1)
     viewer.button("walsa").click()  # Chromium drops a tap that may be stopping the swipe's fling

@@ -3,6 +3,7 @@
 import io
 import random
 import re
+from dataclasses import replace
 
 import av
 import cv2
@@ -13,11 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from followspot import FrameError, Region
+from followspot import TRACKERS, FrameError, Region
+from followspot.frame import DeferredPixels
 from followspot_protocol import FrameHeader, ProtocolError
+from followspot_service.decoding import jpeg as partial_decoding
 from followspot_service.decoding.images import Payload
-from tests.scenes import texture
-from tests.service.wire import encode, without_huffman_tables
+from tests.scenes import moving_target, texture
+from tests.service.offline import new_session, take
+from tests.service.wire import boxes_of, encode, without_huffman_tables
 
 SIZE_WH = 651, 397
 noise = np.random.default_rng(0).integers(0, 256, (*SIZE_WH[::-1], 3), np.uint8)
@@ -73,8 +77,12 @@ regions = st.builds(
 )
 
 
-def parts(jpeg, *needs):
+def unread_parts(jpeg, *needs):
     return Payload(FrameHeader(), memoryview(jpeg), list(needs), SIZE_WH, 10**6).decode()[1]
+
+
+def parts(jpeg, *needs):
+    return [replace(frame, pixels=frame.pixels[:, :]) for frame in unread_parts(jpeg, *needs)]
 
 
 def assert_has_libjpegs_pixels(frame, jpeg):
@@ -98,6 +106,74 @@ def test_a_part_has_the_pixels_of_the_whole(kind, need):
     assert top <= max(need.y, 0) and top + rows / frame.scale >= min(need.y + need.h, 397)
     assert columns / frame.scale < need.w + 40
     assert_has_libjpegs_pixels(frame, PARTIAL[kind])
+
+
+def some_span(length, chance):
+    start = chance.choice([0, length - 1, *(chance.randrange(length) for _ in range(4))])
+    return slice(
+        start, start + chance.choice([1, 3, length // 3, length // 2]), chance.randint(1, 2)
+    )
+
+
+@pytest.mark.parametrize("kind", PARTIAL)
+def test_a_part_gives_the_same_pixels_however_it_is_read(kind):
+    chance = random.Random(kind)
+    for _ in range(40):
+        corner = chance.choice([(0, 0), (170, 90), (351, 147)])
+        need = Region(*corner, 300, 250, chance.choice([1, 1 / 2, 1 / 4, 1 / 8]))
+        (whole,), (unread,) = parts(PARTIAL[kind], need), unread_parts(PARTIAL[kind], need)
+        assert isinstance(unread.pixels, DeferredPixels)
+        assert unread.pixels.shape == whole.pixels.shape
+        for _ in range(2):
+            key = tuple(some_span(length, chance) for length in whole.pixels.shape[:2])
+            assert np.array_equal(unread.pixels[key], whole.pixels[key])
+
+
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_decoding_only_what_is_read_changes_no_box(tracker, monkeypatch):
+    frames, boxes = moving_target(12, (1280, 720), (500, 300, 80, 96))
+    jpegs, decode_jpeg = [encode(frame, ".jpg") for frame in frames], partial_decoding.decode_jpeg
+
+    def track():
+        session, sizes = new_session(box=list(boxes[0]), tracker=tracker), []
+
+        def counted(*arguments, **options):
+            sizes.append((pixels := decode_jpeg(*arguments, **options)).size)
+            return pixels
+
+        monkeypatch.setattr(partial_decoding, "decode_jpeg", counted)
+        return boxes_of([take(session, jpeg) for jpeg in jpegs]), sum(sizes)
+
+    found, decoded = track()
+    monkeypatch.setattr(partial_decoding, "_LEAST_DEFERRED_TILES", 10**9)
+    expected, all_decoded = track()
+    assert found == expected
+    assert decoded < all_decoded if tracker == "fused" else decoded < 1.2 * all_decoded
+
+
+@pytest.mark.parametrize("interval_tiles", [0, 41])
+def test_the_lanes_find_nearly_every_block(interval_tiles):
+    from followspot_service.decoding import huffman
+
+    data = encode(PICTURE, ".jpg", cv2.IMWRITE_JPEG_RST_INTERVAL, interval_tiles)
+    head = partial_decoding.Head(data)
+    ends, index = np.zeros(head.interval_count, np.int64), np.empty((25, 41, 6, 3), np.int32)
+    bits = huffman.unescape(np.frombuffer(data, np.uint8)[head.end :], ends)
+    tables = partial_decoding._step_tables(*head.coding)
+    assert huffman.index_blocks(bits, ends, *tables, head.interval_tiles, index)
+    bounds = np.zeros(huffman._LANES + 1, np.int64)
+    hints = np.zeros(huffman._LANES * huffman._LANE_HINTS, np.uint64)
+    span_bits = huffman._share_out(0, 10**6, ends, bounds)
+    found = hints[: huffman._scout(bits, *tables, bounds, hints)] >> huffman._POSITION
+    block_ends = index[..., 2][index[..., 2] < span_bits]
+    assert len(block_ends) > 500 and np.isin(block_ends, found).mean() > 0.85
+
+
+def test_a_scan_marker_in_a_thumbnail_or_a_comment_does_not_end_the_head():
+    jpeg = by_pillow(comment=b"\xff\xda\0\2")
+    (frame,) = parts(jpeg, Region(100, 100, 200, 150, 1))
+    assert frame.pixels.shape[1] < 240
+    assert_has_libjpegs_pixels(frame, jpeg)
 
 
 def test_one_need_does_not_change_what_another_gets():
@@ -138,22 +214,24 @@ def test_damage_gives_libjpegs_pixels_or_a_refusal(kind):
     for _ in range(60):
         jpeg = mutated(PARTIAL[kind], chance)
         corner, sides = [chance.randrange(380) for _ in "xy"], [chance.randint(8, 200)] * 2
+        need = Region(*corner, *sides, chance.choice([1, 1 / 2, 1 / 4, 1 / 8]))
         try:
-            (frame,) = parts(jpeg, Region(*corner, *sides, chance.choice([1, 1 / 2, 1 / 4, 1 / 8])))
+            _, (frame,) = unread_parts(jpeg, need), unread_parts(jpeg, need)
         except (FrameError, ProtocolError):
             continue
         if frame.full_size_wh:
-            assert_has_libjpegs_pixels(frame, jpeg)
+            assert_has_libjpegs_pixels(replace(frame, pixels=frame.pixels[:, :]), jpeg)
             cut_out += 1
     assert cut_out >= 5
 
 
-@pytest.mark.parametrize("need", [None, Region(100, 100, 50, 50, 1), Region(0, 0, *SIZE_WH, 0.5)])
+@pytest.mark.parametrize("need", [None, Region(100, 100, 150, 150, 1), Region(0, 0, *SIZE_WH, 0.5)])
 def test_a_fault_that_follows_a_warning_is_still_refused(need):
     stray_byte = PARTIAL["420"].replace(b"\xff\xc0", b"\0\xff\xc0", 1)
     without_quantisation = stray_byte.replace(b"\xff\xdb", b"\xff\xfe")
-    with pytest.raises(FrameError, match="damaged"):
-        parts(without_quantisation, need)
+    for _ in range(2):  # the second time its head is known
+        with pytest.raises(FrameError, match="damaged"):
+            unread_parts(without_quantisation, need)
 
 
 def test_the_kernels_check_their_bounds():

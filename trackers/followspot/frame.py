@@ -1,5 +1,6 @@
 """A frame as callers hand it over."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
 from typing import cast
@@ -10,6 +11,17 @@ from followspot.errors import FrameError
 
 MAX_SIDE_PX = 32_000  # OpenCV's warps hold coordinates in 16 bits
 _MAX_TIMESTAMP_S = 1e15
+
+
+class DeferredPixels(ABC):
+    """Stands in for a frame's array, to be decoded on demand. `Picture` uses nothing else."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @abstractmethod
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
+        """Rows, columns and perhaps channels, each forwards."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +68,7 @@ class Frame:
 
 
 def _within(number: object, low: float, high: float) -> bool:
-    return isinstance(number, Real) and low <= cast(float, number) <= high
+    return isinstance(number, (int, float, Real)) and low <= cast(float, number) <= high
 
 
 def _pair_within(pair: object, low: float, high: float) -> bool:
@@ -81,14 +93,14 @@ def _check_timestamp(timestamp_s: float) -> None:
 
 
 def _check_pixels(pixels: object) -> None:
-    if not isinstance(pixels, np.ndarray):
+    if not isinstance(pixels, np.ndarray | DeferredPixels):
         hint = "; the image or video was probably not read" if pixels is None else ""
         raise FrameError(f"a frame is a numpy array, not {type(pixels).__name__}{hint}")
     if pixels.dtype not in (np.uint8, np.uint16):
         raise FrameError(f"a frame holds uint8 or uint16 pixels, not {pixels.dtype}")
-    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)):
+    if len(pixels.shape) < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)):
         raise FrameError(f"a frame is grey, BGR or BGRA with rows first, not shape {pixels.shape}")
-    if pixels.size == 0:
+    if 0 in pixels.shape:
         raise FrameError("the frame is empty")
     if max(pixels.shape) > MAX_SIDE_PX:
         raise FrameError(f"a frame's sides are limited to {MAX_SIDE_PX} pixels")

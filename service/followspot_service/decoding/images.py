@@ -2,13 +2,14 @@
 
 import math
 import struct
+from typing import cast
 
 import numpy as np
 
 from followspot import Frame, FrameError, Region
 from followspot_protocol import Encoding, ErrorCode, FrameHeader, ProtocolError, Window
 from followspot_protocol.images import JPEG_SIGNATURE, DamagedImageError, decode_file
-from followspot_service.decoding.jpeg import Jpeg, Plan
+from followspot_service.decoding.jpeg import Jpeg, Part, Pixels, Plan
 
 _SMALL_PIXELS = 160_000
 """Up to here a partial decode saves next to nothing."""
@@ -37,7 +38,7 @@ class Payload:
         self._header, self._data, self._max_pixels = header, data, max_pixels
         self._is_file = header.encoding is Encoding.IMAGE
         self._jpeg = jpeg = Jpeg(data) if self._is_file and data[:3] == JPEG_SIGNATURE else None
-        self._size_wh = jpeg.size_wh if jpeg else _declared_size(header, data)
+        self._size_wh = jpeg.head.size_wh if jpeg else _declared_size(header, data)
         check_size(self._size_wh, max_pixels)
         self._pixels = math.prod(self._size_wh)
         in_parts = self._size_wh == needs_size_wh and self._pixels > _SMALL_PIXELS
@@ -51,7 +52,7 @@ class Payload:
         if not self._jpeg:
             return self._is_file * WORST_BYTES_A_PIXEL * self._pixels
         whole = (
-            _PLAIN_BYTES_A_PIXEL if self._jpeg.is_plain else WORST_BYTES_A_PIXEL
+            _PLAIN_BYTES_A_PIXEL if self._jpeg.head.is_plain else WORST_BYTES_A_PIXEL
         ) * self._pixels
         return whole + 3 * sum(map(self._jpeg.pixels_in, filter(None, set(self._plans))))
 
@@ -62,9 +63,11 @@ class Payload:
         """
         header, jpeg = self._header, self._jpeg
 
-        def framed(pixels: np.ndarray, window: Window | None) -> Frame:
+        def framed(pixels: Pixels, window: Window | None) -> Frame:
             origin_xy, scale, full_size_wh = window or ((0, 0), 1.0, None)
-            return Frame(pixels, header.timestamp_s, origin_xy, scale, full_size_wh)
+            return Frame(
+                cast(np.ndarray, pixels), header.timestamp_s, origin_xy, scale, full_size_wh
+            )
 
         parts = jpeg.decode_parts(self._plans) if jpeg else [None] * len(self._plans)
         if parts and all(parts):
@@ -74,6 +77,12 @@ class Payload:
             _check_window(header.window, pixels, self._max_pixels)
         whole = framed(pixels, header.window)
         return whole.size_wh, [framed(*part) if part else whole for part in parts]
+
+
+def deferred_seconds(frames: list[Frame]) -> float:
+    """The time that has gone into decoding them since, as their pixels were read."""
+    shown: list[Pixels] = [frame.pixels for frame in frames]
+    return sum(part.spent_s for part in {one for one in shown if isinstance(one, Part)})
 
 
 def _declared_size(header: FrameHeader, payload: memoryview) -> tuple[int, int]:
@@ -121,7 +130,7 @@ def _decode_file(payload: memoryview, jpeg: Jpeg | None) -> np.ndarray:
     if jpeg:
         jpeg.check_restarts()
     try:
-        return decode_file(payload, rotated=bool(jpeg and jpeg.is_rotated))
+        return decode_file(payload, rotated=bool(jpeg and jpeg.head.is_rotated))
     except DamagedImageError:
         raise FrameError("the image is damaged or cut short") from None
 

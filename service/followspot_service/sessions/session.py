@@ -22,7 +22,7 @@ from followspot_protocol import (
     split_frame,
 )
 from followspot_protocol.watching import watch_id_of
-from followspot_service.decoding.images import Payload
+from followspot_service.decoding.images import Payload, deferred_seconds
 from followspot_service.refusals import Answer, refuse
 from followspot_service.sessions.history import History, PastFrame
 from followspot_service.sessions.joint import Joint
@@ -269,6 +269,8 @@ class Session:
             stepped_at = perf_counter()
             self._advance(follower, frame, past, faults)
             track_s += perf_counter() - stepped_at
+        deferred_s = deferred_seconds(frames)
+        decode_s, track_s = decode_s + deferred_s, track_s - deferred_s
         ended = self.joint.report_to(self.targets) if self.joint else []
         self.size_wh, targets = size_wh, list(self.targets.values())
         newly_lost = (one.id for one in targets if one.is_lost and one.id not in were_lost)

@@ -7,7 +7,9 @@ import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,17 @@ _PORTS = _own_ports()
 def free_port():
     """It stays free until it is used, and across a restart."""
     return next(_PORTS)
+
+
+def on_its_own_thread(encode):
+    """x265 leaves its thread's x87 registers full, and LAPACK then computes nonsense there."""
+
+    @wraps(encode)
+    def apart(*arguments, **options):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(encode, *arguments, **options).result()
+
+    return apart
 
 
 def wait_until(condition, timeout_s=60.0):

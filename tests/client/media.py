@@ -7,12 +7,13 @@ import av
 import cv2
 
 import followspot
-from tests.programs import find_program
+from tests.programs import find_program, on_its_own_thread
 
 BOX = (60, 80, 40, 48)
 BOX_TEXT = "60,80,40,48"
 
 
+@on_its_own_thread
 def write_video(
     path, frames, codec="libx264", pixel_format="yuv420p", encoder_options=None, **container_options
 ):

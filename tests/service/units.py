@@ -5,6 +5,7 @@ from fractions import Fraction
 import av
 
 from followspot_protocol import Encoding, FrameHeader
+from tests.programs import on_its_own_thread
 
 _ENCODERS = {Encoding.H264: "libx264", Encoding.H265: "libx265"}
 _STEADY = {
@@ -13,6 +14,7 @@ _STEADY = {
 }
 
 
+@on_its_own_thread
 def encode_units(frames, encoding=Encoding.H264, pixel_format="yuv420p", **options):
     """As a camera's: no B-frames, and a key frame every `g` frames."""
     encoder = av.CodecContext.create(_ENCODERS[encoding], "w")

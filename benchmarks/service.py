@@ -7,6 +7,8 @@ import math
 import os
 import socket as sockets
 import time
+from collections import defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -29,7 +31,8 @@ from tests.scenes import CLIPS, moving_target
 
 CAMERA_FPS = 30
 LIVE_S, LIVE_SETTLING_S = 10, 2
-FLAT_OUT_ROUNDS, SMALL_FRAMES = 6, 2000
+COST_ROUNDS, FLAT_OUT_ROUNDS, SMALL_FRAMES = 5, 6, 2000
+BASELINE, WHOLE = "FastAPI loop with CSRT", "Whole frames"
 SOCKET = {"compression": None, "proxy": None, "max_queue": None}
 
 
@@ -42,40 +45,35 @@ class Cost(NamedTuple):
     kilobytes: float
 
 
-def cost_of(server: Served, urls: list[str], footage: list[Footage]) -> Cost:
+def cost_of(server: Served, url: str, clip: Footage) -> Cost:
     """One frame at a time, so that the stages' wall-clock times overlap with nothing."""
-    cpu_s, replies, sizes = 0.0, [], []
-    for url, (_, (first, *rest)) in zip(urls, footage, strict=True):
-        with connect(url, **SOCKET) as socket:
-            socket.send(first)
-            socket.recv()
-            cpu_s -= server.cpu_s()
-            for message in rest:
-                socket.send(message)
-                replies.append(json.loads(socket.recv()))
-            cpu_s += server.cpu_s()
-        sizes += map(len, rest)
+    (first, *rest), replies = clip.jpegs, []
+    with connect(url, **SOCKET) as socket:
+        socket.send(first)
+        socket.recv()
+        before_s = server.cpu_s()
+        for message in rest:
+            socket.send(message)
+            replies.append(json.loads(socket.recv()))
+        cpu_s = server.cpu_s() - before_s
+    server.end_sessions()
     decode_ms, track_ms = (
         np.mean([reply.get("timing_ms", {}).get(stage, math.nan) for reply in replies])
         for stage in ("decode", "track")
     )
-    return Cost(1000 * cpu_s / len(replies), decode_ms, track_ms, np.mean(sizes) / 1000)
+    return Cost(1000 * cpu_s / len(rest), decode_ms, track_ms, np.mean([*map(len, rest)]) / 1000)
 
 
-def our_cost(server: Served, footage: list[Footage]) -> Cost:
-    """The median of three runs."""
-    runs = []
-    for _ in range(3):
-        runs.append(cost_of(server, [server.open_stream(clip.box) for clip in footage], footage))
-        server.end_sessions()
-    return sorted(runs)[1]
-
-
-def baseline_cost(peer_python: str, footage: list[Footage]) -> Cost:
-    with serving(peer_python, str(Path(__file__).with_name("service_baseline.py"))) as server:
-        address = server.url.replace("http", "ws", 1)
-        urls = [f"{address}/stream?box={quote(json.dumps(clip.box))}" for clip in footage]
-        return cost_of(server, urls, footage)
+def compare_costs(server: Served, footage: list[Footage], peer: Served | None) -> dict[str, Cost]:
+    """Means over all rounds. They take turns on each clip, as a shared machine's speed drifts."""
+    runs, windows = defaultdict(list), [as_windows(server, clip) for clip in footage]
+    for clip, windowed in [*zip(footage, windows, strict=True)] * COST_ROUNDS:
+        if peer:
+            url = f"{peer.url.replace('http', 'ws', 1)}/stream?box={quote(json.dumps(clip.box))}"
+            runs[BASELINE].append(cost_of(peer, url, clip))
+        for name, sent in ((WHOLE, clip), ("Windows", windowed)):
+            runs[name].append(cost_of(server, server.open_stream(clip.box), sent))
+    return {name: Cost(*np.mean(costs, axis=0)) for name, costs in runs.items()}
 
 
 def as_windows(server: Served, clip: Footage) -> Footage:
@@ -187,25 +185,25 @@ def small_frame_overhead_ms(server: Served) -> float:
     return float(np.median(overheads_ms))
 
 
-def report_costs(costs: dict[str, Cost], baseline: Cost | None) -> None:
+def report_costs(costs: dict[str, Cost]) -> None:
     print("| 720p JPEGs | Frames/s a core | × baseline | Decode, ms | Track, ms | Own, ms | kB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, cost in (({"FastAPI loop with CSRT": baseline} if baseline else {}) | costs).items():
+    for name, cost in costs.items():
         own_ms = cost.cpu_ms - cost.decode_ms - cost.track_ms
-        ratio = baseline.cpu_ms / cost.cpu_ms if baseline else math.nan
+        ratio = costs[BASELINE].cpu_ms / cost.cpu_ms if BASELINE in costs else math.nan
         cells = f"{1000 / cost.cpu_ms:.0f} | {ratio:.1f} | {cost.decode_ms:.2f} | "
         cells += f"{cost.track_ms:.2f} | {own_ms:.2f} | {cost.kilobytes:.1f}"
         print(f"| {name} | {cells.replace('nan', '')} |", flush=True)
 
 
 def report_load(footage: list[Footage], peer_python: str | None) -> None:
-    baseline = baseline_cost(peer_python, footage) if peer_python else None
+    baseline = str(Path(__file__).with_name("service_baseline.py"))
     with serving(workers=1) as server:
-        windows = [as_windows(server, clip) for clip in footage]
-        whole = our_cost(server, footage)
-        report_costs({"Whole frames": whole, "Windows": our_cost(server, windows)}, baseline)
+        with serving(peer_python, baseline) if peer_python else nullcontext() as peer:
+            costs = compare_costs(server, footage, peer)
+        report_costs(costs)
         overhead_ms = small_frame_overhead_ms(server)
-        cameras = math.ceil(2 * 1000 / whole.cpu_ms / CAMERA_FPS)
+        cameras = math.ceil(2 * 1000 / costs[WHOLE].cpu_ms / CAMERA_FPS)
         delays_s = uvloop.run(live_delays(server, footage, cameras))
         server.end_sessions()
         for thread in (thread for process in server.processes for thread in process.threads()):

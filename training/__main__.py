@@ -17,6 +17,7 @@ import torch
 
 from followspot.fused.layers import FOLDER, Fitted
 from training.crops import cut_tracks
+from training.disturbances import cover, stutter
 from training.episodes import Episodes, Plan
 from training.fit_blend import Stretches, fit_blend
 from training.fit_choice import Examples, fit_choice
@@ -41,23 +42,26 @@ def _plans(scale: int, *, whole: bool) -> tuple[Plan, ...]:
     """An excerpt has one frame on which the target goes, however long it is, so most are short.
     Their leads vary, or the fit would learn that nothing happens to a settled track."""
     short = (Plan(n * scale, 22, (1, 1, 2), False, lead=lead) for n, lead in _SHORT_BY_LEAD)
-    return *short, Plan(3 * scale, 56, (0, 1, 1, 1, 2), whole, lead=12)
+    returns = Plan(scale, 44, (1,), False, (cover, stutter), puppet_share=0, lead=20)
+    # Without these it takes any great change in the target's looks for a disturbance.
+    undisturbed = Plan(scale, 75, (0,), False, puppet_share=0)
+    return *short, returns, undisturbed, Plan(2 * scale, 56, (0, 1, 1, 1, 2), whole, lead=12)
 
 
 _SHORT_BY_LEAD = (1, 4), (3, 24), (1, 70)
 ROUNDS = (
     Round((Plan(2, 40, (0, 1, 1, 2), whole=False, lead=8),), 600, 150),
     Round(_plans(1, whole=False), 1500, 300),
-    Round(_plans(2, whole=True), 3000, 300),
-    Round(_plans(2, whole=True), 4000, 300),
-    Round(_plans(2, whole=True), 6000, 500),
+    Round(_plans(2, whole=True), 2000, 300),
+    Round(_plans(2, whole=False), 2500, 300),
+    Round(_plans(2, whole=True), 4500, 700),
 )
 _OUTLINE_STEPS = 8000
 _WEIGHT_PER_ROUND_OF_AGE = 0.75
 _BLEND_ROUNDS = 2
 _FRAMES_PER_CLIP = 300
 """A clip as it is counts for so many frames, however long it is."""
-_NETWORK_SHARE, _WINDOWS_SHARE = 0.45, 0.2
+_NETWORK_SHARE, _WINDOWS_SHARE = 0.5, 0.2
 _ODD_SETTINGS = {"outline": False}, {"rigid": True}, {"lookalikes": False}
 _ODD_SETTINGS_SHARE = 0.07
 

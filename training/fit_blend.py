@@ -17,7 +17,7 @@ from training.recording import Table
 _WIDTH = 32
 _BATCH, _STRETCH_FRAMES = 96, 32
 _ON_TARGET_IOU = 0.15
-_CONTEXT_NOISE = 0.3
+_CONTEXT_NOISE = 0.2
 # How far each option would have moved, had the last box been elsewhere. The networks read a crop
 # around it.
 _FOLLOWING = torch.zeros(OPTIONS)

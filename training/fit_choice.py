@@ -10,7 +10,7 @@ from followspot.fused.layers import Layer, perceptron
 from training.optimise import as_arrays, minimise, new_layers, parameters_of
 from training.recording import Table
 
-_MEMBERS, _WIDTH = 2, 96
+_MEMBERS, _WIDTH = 3, 64
 _BATCH = 256
 _QUALITY_WEIGHT, _GONE_WEIGHT = 0.5, 0.4
 _WEIGHT_DECAY = 0.3

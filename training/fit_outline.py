@@ -40,7 +40,7 @@ class Network(nn.Module):
         self.parts = nn.ModuleDict({name: _stack(PARTS[name], name == "profile") for name in PARTS})
 
     def forward(self, maps: torch.Tensor, first_maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """The two answers of `read`, and each cell's `matches`."""
+        """The first two answers of `read`, and each cell's `matches`."""
         count = len(maps)
         both = self._run("embedding", torch.cat((maps[..., :APPEARANCE_MAPS], first_maps)))
         queries, keys = both.chunk(2)
@@ -111,6 +111,6 @@ def fit_outline(tracks: list[Track], steps: int) -> list[Layer]:
     layers, (maps, first_maps, *_) = network.layers(), next(examples)
     expected, *_ = network(torch.from_numpy(maps[:1]), torch.from_numpy(first_maps[:1]))
     shipped = plan.Network(layers)
-    logits, _ = shipped.read(maps[0], shipped.keys(first_maps[0]))
+    logits, *_ = shipped.read(maps[0], shipped.keys(first_maps[0]))
     np.testing.assert_allclose(logits, expected[0].detach().numpy(), atol=0.01)
     return layers

@@ -41,6 +41,10 @@ def started(**arguments):
     return tracker
 
 
+def nanotrack_of(tracker):
+    return next(one for one in tracker.model.proposers if isinstance(one, NanoTrackProposer))
+
+
 @pytest.mark.parametrize("side_px", [SEARCH_PX, NARROW_PX])
 @pytest.mark.parametrize(("stretch", "step_x", "step_y"), [(1, 8, 8), (0.5, 4, 16)])
 def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(
@@ -54,7 +58,7 @@ def test_the_networks_answer_becomes_a_box_in_the_frames_pixels(
     proposer = NanoTrackProposer.blank(load_network(weights), 4)
     proposer.stretch = stretch
     detections = proposer.look(Picture(Frame(frame), (320, 240), Levels()), around, side_px)
-    box, log_odds, _ = detections.near(around, reach=2)
+    box, log_odds = detections.near(around, reach=2)
     wanted = *red.center_xy, 30 * stretch, 34 / stretch
     assert (*box.center_xy, box.w, box.h) == pytest.approx(wanted, abs=0.2)
     assert 5.5 < log_odds <= 7  # the crop's interpolation softens the red square's rim
@@ -90,11 +94,11 @@ def test_the_network_waits_no_longer_than_its_interval(weights, interval, monkey
 
     monkeypatch.setattr(Network, "match", counted)
     follow(tracker, range(1, 40))
-    assert np.diff([1, *frames, 40]).max() == interval
+    assert interval - 3 <= np.diff([1, *frames, 40]).max() <= interval
 
 
 def test_one_loaded_model_serves_every_tracker(weights):
-    assert started(weights=weights).model.proposers[-1].network is load_network(str(weights))
+    assert nanotrack_of(started(weights=weights)).network is load_network(str(weights))
 
 
 def test_a_snapshot_needs_the_same_weights_and_holds_no_path(weights, tmp_path):
@@ -143,6 +147,6 @@ def test_the_real_network_finds_a_moved_target_by_itself():
     tracker = followspot.create(weights=REAL_WEIGHTS)
     tracker.init(frames[0], truth[0])
     second = Picture(Frame(frames[1]), (320, 240), Levels())
-    found = tracker.model.proposers[-1].look(second, truth[0], SEARCH_PX).near(truth[0], reach=1)
-    assert found.box.iou(truth[1]) > 0.7
-    assert found.log_odds > 2
+    box, log_odds = nanotrack_of(tracker).look(second, truth[0], SEARCH_PX).near(truth[0], reach=1)
+    assert box.iou(truth[1]) > 0.7
+    assert log_odds > 2

@@ -13,7 +13,7 @@ from followspot.box import Box
 from followspot.fused.layers import Layer, perceptron
 from followspot.fused.measure.memory import Appearance
 from followspot.fused.measure.stage import Measurements
-from followspot.fused.propose.protocol import SCORES, Search, Source, outward_sides
+from followspot.fused.propose.protocol import SILENCES, Search, Source, outward_sides
 
 OPTIONS = 1 + len(Source)
 """The last box moved to the candidate, then one for each source."""
@@ -22,7 +22,6 @@ MOVES_LAST_BOX = 3
 _OPPOSITE, _ACROSS = [2, 3, 0, 1], [1, 2, 3, 0]
 _SIDE_KINDS = np.array(((0, 0), (1, 0), (0, 0), (0, 1)))
 _TREND_RATE = 0.15
-_SILENT = (0.0,) * SCORES
 
 
 class Options(NamedTuple):
@@ -49,7 +48,7 @@ def gather_options(search: Search, measured: Measurements, index: int) -> Option
     scores: list[float] = []
     for option, member in enumerate(candidate.members, 1):
         present.append(member is not None)
-        scores += member.scores if member else _SILENT
+        scores += member.scores if member else SILENCES[option - 1]
         if member and member.pose is None:
             bias[:, option] = member.bias
             spread += member.spread

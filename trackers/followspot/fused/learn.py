@@ -12,7 +12,7 @@ from followspot.fused.measure.memory import Appearance
 from followspot.fused.measure.stage import Candidate, Measurements
 from followspot.fused.model import Model
 from followspot.fused.pose import Pose
-from followspot.fused.propose.protocol import Expectation, Sample, Search, Source
+from followspot.fused.propose.protocol import Expectation, Sample, Search
 from followspot.fused.propose.sweep import Overview
 from followspot.fused.settings import FusedSettings
 from followspot.picture import Picture
@@ -85,9 +85,7 @@ def learn(
     # In doubt the box goes with a plausible candidate, but does not take on its looks.
     followed = tracking or (decision.score > _PLAUSIBLE_SCORE and not jumped)
     if tracking:
-        # The blend is fitted on the target alone, and would take in whatever is covering it.
-        shaped = decision.box if decision.score > _MEMORABLE_SCORE else best.box
-        box, pose = _settle(settings, search, best, shaped)
+        box, pose = _settle(settings, search, best, decision.box)
         model.trend = decision.trend
         sample = Sample(search, best.peak.survey, box, pose, decision.quality)
         if jumped:
@@ -99,7 +97,10 @@ def learn(
         history.steady_steps = 0.0 if jumped or history.unseen_steps else history.steady_steps + 1
         history.unseen_steps = 0.0
         history.last_inside = box.share_within(Box(0, 0, *search.picture.size_wh))
-        model.pan_xy += _PAN_RATE * (_pan_xy(search) / search.expected.steps - model.pan_xy)
+        pan_xy, last, steps = _pan_xy(search), search.expected.last_box, search.expected.steps
+        model.pan_xy += _PAN_RATE * (pan_xy / steps - model.pan_xy)
+        if history.steady_steps:
+            history.pace(math.dist(box.center_xy, last.center_xy + pan_xy) / last.mean_side / steps)
     else:
         box, pose = _coast(model, search, _resized(model, best) if followed else None)
         history.unseen_steps += search.expected.steps
@@ -112,6 +113,8 @@ def learn(
         if decision.score > _SURE_SCORE:
             model.sweep.remember_scene(search.overview)
     model.place(box, pose, search.picture.size_wh)
+    for proposer in model.proposers:
+        proposer.follow(search, model.box, decision.score)
     model.last_view.keep((best.peak.survey if followed else search.surveys[0]).view, model.box)
     model.glances_left, model.glanced_steps = glances_allowed(search, decision), 0.0
 
@@ -185,7 +188,7 @@ def _resized(model: Model, candidate: Candidate) -> Pose:
     """Its pose, nearer the size that the networks read. The filter knows one size, and a target
     that comes back at another never looks right until it is seen at its own."""
     pose, usual = candidate.peak.pose, model.verified_side
-    readings = filter(None, candidate.members[Source.OUTLINE :])
+    readings = [one for one in candidate.members if one and one.source.stands_alone]
     sides = [one.box.mean_side for one in readings if one.spread.mean() < _CLEAR_SPREAD]
     growth = sum(sides) / len(sides) / candidate.box.mean_side if sides else 1
     least, most = min(pose.side, usual / _MAX_RESIZING), max(pose.side, usual * _MAX_RESIZING)

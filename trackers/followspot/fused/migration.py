@@ -40,11 +40,8 @@ def from_version_1(model: Model, old: Arrays, box: Box) -> None:
         if now and (then := MODEL_PREFIX + key.replace(now, _RENAMED[now], 1)) in old:
             arrays[key] = old[then]
     if f"{MODEL_PREFIX}learned.template" in old:
-        network = f"proposers.{len(model.proposers) - 1}"
-        template = read("learned.template", arrays[f"{network}.template"])
-        middle = template[0, :, 3:6, 3:6].mean(axis=(1, 2), dtype=float)
-        arrays[f"{network}.template"] = template
-        arrays[f"{network}.embeddings"] = np.tile(middle / (np.linalg.norm(middle) + 1e-9), (2, 1))
+        (key,) = (key for key in arrays if key.endswith(".template"))
+        arrays[key] = read("learned.template", arrays[key])
 
     match, trusted, likeness, cosine, vote, colour, contrast = read("verifier.usual", np.zeros(7))
     match, trusted = max(match, 0.02), max(trusted, 0.02)

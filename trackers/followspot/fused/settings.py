@@ -20,6 +20,6 @@ class FusedSettings(Settings):
     lookalikes: bool = True
     """Keep track of things that resemble the target, and never adopt one."""
 
-    network_interval_frames: int = Field(8, ge=1, le=30)
-    """With weights: the longest that the network waits. It runs sooner on hard frames.
+    network_interval_frames: int = Field(4, ge=1, le=30)
+    """With weights: the longest that the network waits. It runs sooner in doubt.
     Lower follows a changing shape more closely, and costs time."""

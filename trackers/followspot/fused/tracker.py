@@ -27,9 +27,10 @@ from followspot.state import Arrays
 from followspot.tracker import Insight, Tracker
 
 _VELOCITY_TRUST, _COASTING_RETAINED = 0.9, 0.95
-_KEEP_SCORE, _GONE_CHANCE = 0.4, 0.6
-# While the target is unseen, a lead is shown as its box, and a strong one keeps it from being lost.
-_LEAD_SCORE, _STRONG_LEAD_SCORE = 0.2, 0.4
+_KEEP_SCORE, _GONE_CHANCE = 0.45, 0.6
+# While the target is unseen, even a faint lead is a better guess at its box than a prediction is.
+# A fair one keeps it from being lost at once, and a strong one from being lost at all.
+_FAINT_LEAD_SCORE, _LEAD_SCORE, _STRONG_LEAD_SCORE = 0.04, 0.2, 0.4
 # Features pool four samples, so a picture somewhat coarser than the view loses next to nothing.
 _RESOLUTION_NEEDED = 0.6
 
@@ -117,7 +118,7 @@ class FusedTracker(Tracker[FusedSettings, Model]):
         elif decision.score > _STRONG_LEAD_SCORE:
             presence.wait_again()
         lead = learn.allowed_shape(settings, measured.candidates[decision.best], decision.box)
-        return lead if decision.score > _LEAD_SCORE else model.box
+        return lead if decision.score > _FAINT_LEAD_SCORE else model.box
 
     def _glance(self, picture: Picture, expected: Expectation) -> Box | None:
         model, number = self.model, expected.frame_number

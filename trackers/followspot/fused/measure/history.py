@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from followspot.fused.measure.memory import Appearance
-from followspot.fused.propose.motion import Movement
+from followspot.fused.propose.motion import Movement, liveliness
 from followspot.state import within, zeros
 
 _COUNT = len(Appearance._fields)
@@ -33,6 +33,7 @@ class History:
     worst_flow, worst_score: the furthest that the target's flow has fallen below that, and the
         lowest score. Both heal slowly, so that a cover cannot pass for the target by staying.
     last_inside: the share of the box that was in the picture when it was last tracked.
+    liveliness: the running mean of how fast the target moves through the scene.
     """
 
     usual: np.ndarray = zeros("usual", _COUNT, dtype=np.float64)
@@ -50,6 +51,7 @@ class History:
     worst_flow: float = within("worst_flow", -20, 0, default=0.0)
     worst_score: float = within("worst_score", 0, 1, default=1.0)
     last_inside: float = within("last_inside", 0, 1.001, default=1.0)
+    liveliness: float = within("liveliness", 0, 10, default=0.5)
 
     def start(self, appearance: Appearance) -> None:
         self.usual[:] = self.last[:] = self.recent[:] = _SECOND_FRAME_SHARE * np.array(appearance)
@@ -72,7 +74,11 @@ class History:
             self.mean_score,
             self.worst_continuity,
             self.last_inside,
+            self.liveliness,
         )
+
+    def pace(self, sides_per_step: float) -> None:
+        self.liveliness += _SCORE_RATE * (liveliness(sides_per_step) - self.liveliness)
 
     def learn(self, appearance: np.ndarray, quality: float) -> None:
         self.frames_learned += 1

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from followspot.fused.pose import Pose
+from followspot.fused.propose.motion import liveliness
 from followspot.state import stored, within
 
-FEATURES = 10
 _SLOTS = 8
 _GATE_SIDES = 0.8
 _TWIN_RIVALRY, _SURE_TWIN_RIVALRY, _TWIN_VARIATION = 0.55, 0.65, 0.3
@@ -25,7 +25,7 @@ class Sighting:
     credit: how many more looks may miss it before it is forgotten; 0 is a free slot.
     rivalry: its resemblance to the target, at times when the target was held elsewhere.
     resemblance: the running mean at all times.
-    chance: of being the target, when it was last seen.
+    chance, mean_chance: of being the target, when it was last seen and as a running mean.
     """
 
     x: float = within("x", -1e9, 1e9, default=0.0)
@@ -39,6 +39,7 @@ class Sighting:
     rivalry: float = within("rivalry", 0, 2, default=0.0)
     resemblance: float = within("resemblance", 0, 2, default=0.0)
     chance: float = within("chance", 0, 1.001, default=0.0)
+    mean_chance: float = within("mean_chance", 0, 1.001, default=0.0)
 
     def distance(self, pose: Pose) -> float:
         """In sides, less for one that has had time to wander."""
@@ -87,7 +88,7 @@ class Sightings:
     def describe(
         self, pose: Pose, resemblance: float, own: Sighting | None, matched: list[Sighting | None]
     ) -> tuple[float, ...]:
-        """`FEATURES` numbers: what is known of this place, and of look-alikes elsewhere."""
+        """What is known of this place, and of look-alikes elsewhere."""
         nearby = missing = strongest = 0.0
         for sighting in self.known:
             strongest = max(strongest, sighting.rivalry)
@@ -95,7 +96,7 @@ class Sightings:
                 nearby = max(nearby, sighting.rivalry / (1 + (sighting.distance(pose) / 2) ** 2))
                 missing = max(missing, 0 if sighting is own else sighting.rivalry)
         if not own:
-            return nearby, missing, strongest, 0, 0, 0, 0, 0, 0, 0
+            return nearby, missing, strongest, 0, 0, 0, 0, 0, 0, 0, 0, 0
         return (
             nearby,
             missing,
@@ -104,6 +105,8 @@ class Sightings:
             own.rivalry and resemblance - own.rivalry,
             own.resemblance,
             own.chance,
+            own.mean_chance,
+            liveliness(math.hypot(own.velocity_x, own.velocity_y) / own.side) * (own.hits > 2),
             math.log1p(min(own.hits, 30)) / 2,
             1 - own.distance(pose),
             math.log1p(min(own.unseen_steps, 50)) / 2,
@@ -121,6 +124,7 @@ class Sightings:
         own.velocity_y += 0.4 * (pose.y - own.y) / max(own.unseen_steps, 1)
         own.x, own.y, own.side, own.chance = pose.x, pose.y, pose.side, chance
         own.credit, own.hits, own.unseen_steps = _PATIENCE, own.hits + 1, 0.0
+        own.mean_chance += 0.15 * (chance - own.mean_chance)
         own.resemblance += 0.3 * (resemblance - own.resemblance)
         if apart:
             own.rivalry += (0.7 if resemblance > own.rivalry else 0.1) * (resemblance - own.rivalry)

@@ -9,13 +9,12 @@ from followspot.box import Box
 from followspot.fused.measure.memory import Appearance
 from followspot.fused.measure.sightings import Sighting
 from followspot.fused.model import Model
-from followspot.fused.propose.protocol import SCORES, Proposal, Search, Source
+from followspot.fused.propose.protocol import SILENCES, Proposal, Search, Source
 from followspot.fused.propose.survey import Peak
 
 # A proposal that overlaps no candidate this much starts one, and counts towards any that it
 # overlaps by the second figure.
 _SAME_IOU, _MEMBER_IOU = 0.45, 0.15
-_SILENT = (0.0,) * (2 + SCORES)
 
 
 class Candidate(NamedTuple):
@@ -103,7 +102,7 @@ def _peak_under(search: Search, seed: Proposal) -> Peak:
     for peak in search.peaks:
         if peak.pose[:2] == pose[:2]:
             return peak._replace(pose=pose)
-    return min(search.surveys, key=lambda survey: survey.view.remoteness(pose)).assess(pose)
+    return search.survey_of(pose).assess(pose)
 
 
 def _gather(seed: Proposal, proposals: list[Proposal]) -> tuple[list[Proposal | None], list[float]]:
@@ -118,8 +117,8 @@ def _gather(seed: Proposal, proposals: list[Proposal]) -> tuple[list[Proposal | 
                 closest[proposal.source], overlaps[proposal.source] = proposal, overlap
     members = [p if iou > _MEMBER_IOU else None for p, iou in zip(closest, overlaps, strict=True)]
     support: list[float] = []
-    for member, overlap in zip(members, overlaps, strict=True):
-        support += (1, overlap, *member.scores) if member else (overlap >= 0, *_SILENT[1:])
+    for member, overlap, silence in zip(members, overlaps, SILENCES, strict=True):
+        support += (1, overlap, *member.scores) if member else (overlap >= 0, 0, *silence)
     return members, support
 
 

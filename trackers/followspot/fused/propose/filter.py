@@ -20,9 +20,9 @@ class FilterProposer(Proposer):
             log_growth = math.log(motion.growth) * motion.trust if peak is search.peaks[0] else 0
             pose = peak.pose.at(peak.pose.x, peak.pose.y, math.exp(log_growth))
             searched = peak.survey.view.extent.box
-            scores = peak.match, peak.trusted_match, 10 * abs(log_growth), 0
+            scores = peak.match, peak.trusted_match, 10 * abs(log_growth)
             carried = expected.pose.carry(expected.box, pose)
-            turned = abs(math.sin(pose.angle_rad)), 0, 0, 0
+            turned = (abs(math.sin(pose.angle_rad)),)
             proposals += [
                 Proposal(Source.FILTER, carried, scores, searched, pose=pose),
                 Proposal(Source.FILTER_POSE, pose.box, turned, searched, pose=pose),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from followspot.fused.propose.motion import liveliness
 from followspot.fused.propose.protocol import Proposal, Proposer, Search, Source
 
 
@@ -18,7 +19,7 @@ class FlowProposer(Proposer):
         scores = (
             target.agreement,
             target.similarity,
-            math.log1p(30 * own_speed),
+            liveliness(own_speed),
             10 * abs(target.turn_rad),
         )
         return [Proposal(Source.FLOW, box, scores, search.surveys[0].view.extent.box)]

@@ -44,6 +44,11 @@ _PAN_REACH_CELLS = 14
 _CAMERA_TOLERANCE, _TARGET_TOLERANCE = 1.0, 0.8
 
 
+def liveliness(sides_per_step: float) -> float:
+    """A speed on the scale that the fitted models take."""
+    return math.log1p(30 * min(sides_per_step, 3))
+
+
 class Movement(NamedTuple):
     """Attributes:
     continuity: the correlation of the two views, at the shift where it is highest.

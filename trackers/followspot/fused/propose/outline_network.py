@@ -26,12 +26,12 @@ class Shape(NamedTuple):
 
 
 CELLS = MAP_PX // 4
-_MATCH_CHANNELS = 8
+EMBEDDING_CHANNELS, _MATCH_CHANNELS = 32, 8
 PARTS = {
     "embedding": (
         Shape(APPEARANCE_MAPS, 16, 2, 2),
         Shape(16, 32, 4, 2),
-        Shape(32, 32, 3, rectified=False),
+        Shape(32, EMBEDDING_CHANNELS, 3, rectified=False),
     ),
     "evidence": (Shape(MAPS, 16, 2, 2), Shape(16, 32, 4, 2)),
     "joint": (Shape(32 + _MATCH_CHANNELS, 32, 3), Shape(32, 32, 3, dilation=2)),
@@ -85,17 +85,18 @@ class Network:
         cells = self._embed(first_maps)[1:-1, 1:-1].reshape(len(_KEY_XY), -1)
         return np.pad(KEY_GAIN * cells, ((0, 1), (0, 0))).T.copy()
 
-    def read(self, maps: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, float]:
-        """(4, MAP_PX) logits over `PLACES` for the left, top, right and bottom, and the log-odds
-        of the IoU that they will have with a clear view of the target."""
-        logits = self._embed(maps) @ keys + PRIOR
+    def read(self, maps: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+        """(4, MAP_PX) logits over `PLACES` for the left, top, right and bottom, the log-odds of
+        the IoU that they will have with a clear view of the target, and the embedded cells."""
+        embedded = self._embed(maps)
+        logits = embedded @ keys + PRIOR
         # Without a floor the least weights are denormal numbers, which are slow.
         weights = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
         attended = weights @ VALUES / weights.sum(axis=-1, keepdims=True)
         cells = np.concatenate((self._run("evidence", maps), matches(attended, OWN_PLACES)), -1)
         outputs = self._run("profile", _profiles(self._run("joint", cells)))
         sides = outputs[..., :-1].reshape(2, MAP_PX, 2).transpose(2, 0, 1).reshape(4, MAP_PX)
-        return sides, float(outputs[..., -1].sum()) / (2 * CELLS)
+        return sides, float(outputs[..., -1].sum()) / (2 * CELLS), embedded
 
     def _embed(self, maps: np.ndarray) -> np.ndarray:
         return self._run("embedding", maps[..., :APPEARANCE_MAPS].copy())

@@ -15,7 +15,6 @@ from followspot.fused.propose.survey import Peak, Survey
 from followspot.fused.propose.sweep import Overview
 from followspot.picture import Picture
 
-SCORES = 4
 _NO_SIDES = np.zeros(4)
 
 
@@ -28,12 +27,21 @@ class Source(IntEnum):
     OUTLINE = 3
     NETWORK = 4
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it reads the target's extent from this frame's pixels."""
+        return self >= Source.OUTLINE
+
+
+SILENCES = tuple((0.0,) * count for count in (3, 4, 1, 7, 8))
+"""For each source: the scores that stand in for those of a proposal that it did not make."""
+
 
 class Proposal(NamedTuple):
     """A box that may be the target's. Arrays are for its left, top, right and bottom sides.
 
     Attributes:
-        scores: `SCORES` numbers of about unit size. The fit learns what they mean for each source.
+        scores: of about unit size, as many as in `SILENCES`. The fit learns what they mean.
         searched: where the proposer looked, so that its silence elsewhere counts for nothing.
         spread: the standard deviation of each side, as a share of the box's size.
         bias: how far outside the caller's first box the proposer put each side, likewise.
@@ -95,6 +103,9 @@ class Search:
     overview: Overview | None
     notes: dict[Source, object] = field(default_factory=dict)
 
+    def survey_of(self, pose: Pose) -> Survey:
+        return min(self.surveys, key=lambda survey: survey.view.remoteness(pose))
+
 
 class Sample(NamedTuple):
     """A frame to learn from, with the target as it was decided.
@@ -129,8 +140,16 @@ class Proposer(Protocol):
         """Whether this frame must be examined, however calm it is."""
         return False
 
+    def dissent(self) -> Box | None:
+        """Where it holds the target to be, if that is not where it was decided to be."""
+        return None
+
     def propose(self, search: Search, earlier: Sequence[Proposal]) -> list[Proposal]:
         """Boxes on this frame, or none. `earlier` starts with the filter's. Changes no state."""
+
+    def follow(self, search: Search, box: Box, score: float) -> None:
+        """Called on every examined frame, with where the target is taken to be."""
+        return
 
     def learn(self, sample: Sample) -> None:
         """Called on frames that are good enough to learn from."""

@@ -15,8 +15,9 @@ def blank_proposers(
     settings: FusedSettings, fitted: Fitted, network: Network | None
 ) -> list[Proposer]:
     proposers: list[Proposer] = [FilterProposer(), FlowProposer()]
-    if settings.outline and not settings.rigid:
-        proposers.append(OutlineProposer(outline_network.Network(fitted.outline)))
     if network:
         proposers.append(NanoTrackProposer.blank(network, settings.network_interval_frames))
+    # Last, since it reads around the boxes of the others.
+    if settings.outline and not settings.rigid:
+        proposers.append(OutlineProposer(outline_network.Network(fitted.outline)))
     return proposers

@@ -18,6 +18,7 @@ _SURE_SCORE = 0.6
 # Shares of the target's usual match.
 _WEAK_MATCH, _PLAUSIBLE_MATCH = 0.45, 0.4
 _MAX_PEAKS, _SAME_IOU, _ALIKE_IOU = 5, 0.5, 0.67
+_WELL_IN_VIEW = 0.45
 _DOUBT_LOOKS, _CENSUS_LOOKS = 2, 3
 _FRAMES_PER_CENSUS, _FRAMES_PER_CENSUS_WITH_TWIN = 40, 8
 # A target that has been away for longer than this may come back at another size.
@@ -58,6 +59,10 @@ def propose(
         places = _places(model, picture, expected, overview, sightings)
         surveys += [surveyor.survey(picture, pose, trusted=True) for pose in islice(places, looks)]
         others += [peak for survey in surveys for peak in survey.peaks(trusted=True, count=2)]
+    for box in filter(None, (proposer.dissent() for proposer in model.proposers)):
+        pose = expected.pose.at(*box.center_xy)
+        if all(survey.view.remoteness(pose) > _WELL_IN_VIEW for survey in surveys):
+            surveys.append(surveyor.survey(picture, pose, trusted=True))
     if expected.unseen_steps:
         followed = _best_seen(followed, others)
     peaks = _distinct(followed, others, _PLAUSIBLE_MATCH * surveyor.usual_trusted_match, picture)

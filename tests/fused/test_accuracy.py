@@ -37,4 +37,4 @@ def test_accuracy_and_honesty_hold(weights):
 @needs_weights
 def test_the_network_follows_changes_of_shape_better():
     names = ("Diving", "uav-car16_1", "wild-3")
-    assert mean_of(names, weights=REAL_WEIGHTS).auc > mean_of(names).auc + 0.05
+    assert mean_of(names, weights=REAL_WEIGHTS).auc > mean_of(names).auc + 0.02

@@ -17,8 +17,6 @@ from followspot.fused.propose.protocol import SILENCES, Search, Source, outward_
 
 OPTIONS = 1 + len(Source)
 """The last box moved to the candidate, then one for each source."""
-MOVES_LAST_BOX = 3
-"""So many options, from the first, are the last box moved; the rest stand by themselves."""
 _OPPOSITE, _ACROSS = [2, 3, 0, 1], [1, 2, 3, 0]
 _SIDE_KINDS = np.array(((0, 0), (1, 0), (0, 0), (0, 1)))
 _TREND_RATE = 0.15
